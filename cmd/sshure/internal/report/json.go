@@ -1,0 +1,128 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure"
+)
+
+// record holds the fields that every verb shares.
+type record struct {
+	Host     string         `json:"host"`
+	Status   sshure.Status  `json:"status"`
+	Hop      string         `json:"hop,omitempty"`
+	Cause    sshure.Cause   `json:"cause,omitempty"`
+	Certain  *bool          `json:"certain,omitempty"`
+	Possible []sshure.Cause `json:"possible,omitempty"`
+	Message  string         `json:"message,omitempty"`
+	Fix      string         `json:"fix,omitempty"`
+	Attempts []Attempt      `json:"attempts,omitzero"`
+	Banner   string         `json:"banner,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
+}
+
+// An Attempt is the JSON form of a credential's outcome.
+type Attempt struct {
+	Kind        string         `json:"kind"`
+	Name        string         `json:"name,omitempty"`
+	Origin      string         `json:"origin,omitempty"`
+	Type        string         `json:"type,omitempty"`
+	Fingerprint string         `json:"fingerprint,omitempty"`
+	Outcome     sshure.Outcome `json:"outcome"`
+	Detail      string         `json:"detail,omitempty"`
+	Archived    bool           `json:"archived,omitempty"`
+}
+
+// Attempts returns the JSON form of attempts. It is never nil.
+func Attempts(attempts []sshure.Attempt) []Attempt {
+	out := make([]Attempt, len(attempts))
+	for i, a := range attempts {
+		out[i] = Attempt{Kind: a.Kind, Name: a.Name, Origin: a.Origin, Outcome: a.Outcome, Detail: a.Detail, Archived: a.Archived}
+		if a.Key != nil {
+			out[i].Type, out[i].Fingerprint = a.Key.Type(), Fingerprint(a.Key)
+		}
+	}
+	return out
+}
+
+// Fingerprint returns the fingerprint of key as ssh-keygen -l gives it: that of
+// a certificate is its key's.
+func Fingerprint(key ssh.PublicKey) string {
+	if cert, ok := key.(*ssh.Certificate); ok {
+		key = cert.Key
+	}
+	return ssh.FingerprintSHA256(key)
+}
+
+func newRecord(host string, err error, warnings []string) record {
+	r := record{Host: host, Status: sshure.StatusOf(err), Warnings: warnings}
+	if err == nil {
+		return r
+	}
+	f := explain(err)
+	r.Cause, r.Possible, r.Message, r.Fix = f.Cause, f.Possible, f.Message, f.Fix
+	if f.Cause != "" {
+		r.Certain = &f.Certain
+	}
+	if f.login != nil {
+		r.Hop, r.Attempts, r.Banner = f.login.Hop, Attempts(f.login.Attempts), f.login.Banner
+	}
+	return r
+}
+
+// writeJSON writes r as one line. [Screen.Err] reports a failure.
+func writeJSON[T any](s *Screen, r sshure.Result[T], hasValue bool, view View[T]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := bufio.NewWriter(heldStream{s.Stdout})
+	shared, err := marshal(newRecord(r.Host.Name, r.Err, r.Warnings))
+	w.Write(bytes.TrimSuffix(shared, []byte("}")))
+	if hasValue {
+		err = cmp.Or(err, writeFields(w, r.Value, shared))
+		if view.Members != nil {
+			err = cmp.Or(err, view.Members(w, r.Value))
+		}
+	}
+	w.WriteString("}\n")
+	err = cmp.Or(err, w.Flush())
+	s.Stdout.err = cmp.Or(s.Stdout.err, err)
+}
+
+// writeFields writes those fields of value that the object shared lacks.
+func writeFields[T any](w *bufio.Writer, value T, shared []byte) error {
+	own, err := marshal(value)
+	if err != nil {
+		return err
+	}
+	var fields, taken map[string]json.RawMessage
+	if err := cmp.Or(json.Unmarshal(own, &fields), json.Unmarshal(shared, &taken)); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if taken[name] == nil {
+			w.WriteString(`,"` + name + `":`)
+			w.Write(fields[name])
+		}
+	}
+	return nil
+}
+
+func marshal[T any](value T) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(out.Bytes()), err
+}
+
+// A heldStream writes to a stream whose screen is already locked.
+type heldStream struct{ stream *Stream }
+
+func (h heldStream) Write(p []byte) (int, error) { return h.stream.write(p) }

@@ -1,0 +1,60 @@
+package hostkey
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/knownhosts"
+	"github.com/sshure/sshure/sshconfig"
+)
+
+// runCommand returns the output of KnownHostsCommand. The line is split into
+// words before tokens are filled in, and no shell reads it.
+func (c *Check) runCommand(name, purpose string, key ssh.PublicKey) ([]byte, error) {
+	tokens := map[byte]string{'H': name, 'I': purpose, 't': "NONE", 'f': "NONE", 'K': "NONE"}
+	if key != nil {
+		tokens['t'] = key.Type()
+		tokens['f'] = ssh.FingerprintSHA256(knownhosts.PlainKey(key))
+		if c.settings.Get(sshconfig.FingerprintHash) == "MD5" {
+			tokens['f'] = "MD5:" + ssh.FingerprintLegacyMD5(knownhosts.PlainKey(key))
+		}
+		tokens['K'] = base64.StdEncoding.EncodeToString(key.Marshal())
+	}
+	argv, err := sshconfig.Split(c.settings.Get(sshconfig.KnownHostsCommand))
+	if err != nil || len(argv) == 0 {
+		return nil, errors.Join(errors.New("not a command"), err)
+	}
+	for i := 1; i < len(argv); i++ {
+		if argv[i], err = c.settings.Expand(argv[i], tokens); err != nil {
+			return nil, err
+		}
+	}
+	stdout, stderr := cappedBuffer{limit: knownhosts.MaxSize}, cappedBuffer{limit: 1 << 20}
+	cmd := exec.CommandContext(c.ctx, argv[0], argv[1:]...) //nolint:gosec // the user's own setting
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	if err := cmd.Run(); err != nil {
+		return nil, fmt.Errorf("%s: %w %.300s", argv[0], err, escape.Line(string(bytes.TrimSpace(stderr.data))))
+	}
+	return stdout.data, nil
+}
+
+type cappedBuffer struct {
+	data  []byte
+	limit int
+}
+
+func (b *cappedBuffer) Write(p []byte) (int, error) {
+	if len(b.data)+len(p) > b.limit {
+		return 0, io.ErrShortBuffer
+	}
+	b.data = append(b.data, p...)
+	return len(p), nil
+}

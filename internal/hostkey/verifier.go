@@ -1,0 +1,225 @@
+// Package hostkey applies ssh's host key policy: which files count, which
+// algorithms to ask for, and what to do with a key that is new, changed,
+// revoked or certified.
+package hostkey
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/knownhosts"
+	"github.com/sshure/sshure/sshconfig"
+)
+
+// A Verifier holds parsed files for many logins, and notices when they change.
+// The zero value is ready for concurrent use.
+type Verifier struct {
+	files       cache[*knownhosts.File]
+	revocations cache[*knownhosts.Revocations]
+	// asking lets a second login to a new host see the answer given for the first.
+	asking sync.Mutex
+}
+
+// Options are the caller's part of the policy.
+type Options struct {
+	// Pinned, if set, is the only key accepted, and no file is read or
+	// written. A certificate counts as its key.
+	Pinned ssh.PublicKey
+	// AcceptNew treats StrictHostKeyChecking=ask as accept-new.
+	AcceptNew bool
+	// Ask puts a question to the user. If nil, the answer is no.
+	Ask func(question, fingerprint string) (bool, error)
+}
+
+// A Check is the policy for one login.
+type Check struct {
+	ctx      context.Context //nolint:containedctx // x/crypto's callback has none to pass
+	verifier *Verifier
+	settings *sshconfig.Settings
+	options  Options
+	name     string
+	onFile   []knownhosts.Entry // as of For
+	revoked  map[string]*knownhosts.Revocations
+
+	mu       sync.Mutex
+	accepted ssh.PublicKey
+	address  string // the name of the host's IP address, under CheckHostIP
+	suspect  bool
+	added    bool
+	update   bool // the key is trusted in a way that lets it vouch for others
+	warnings []string
+}
+
+// For returns the policy for the host that settings describe. Its errors are
+// of type [*sshconfig.Error].
+func (v *Verifier) For(ctx context.Context, settings *sshconfig.Settings, options Options) (*Check, error) {
+	c := &Check{ctx: ctx, verifier: v, settings: settings, options: options}
+	if c.name = strings.ToLower(settings.Get(sshconfig.HostKeyAlias)); c.name == "" {
+		c.name = knownhosts.Name(settings.HostName, settings.Port)
+	}
+	if options.Pinned != nil {
+		c.onFile = []knownhosts.Entry{{Key: knownhosts.PlainKey(options.Pinned)}}
+		return c, nil
+	}
+	for _, path := range c.paths(sshconfig.RevokedHostKeys) {
+		list, err := v.revocations.get(path, knownhosts.ReadRevocations)
+		if err != nil {
+			return nil, c.settingError(sshconfig.RevokedHostKeys, err)
+		}
+		if c.revoked == nil {
+			c.revoked = map[string]*knownhosts.Revocations{}
+		}
+		c.revoked[path] = list
+	}
+	var err error
+	if c.onFile, err = c.entries(c.name, "ORDER", nil); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Check) settingError(keyword sshconfig.Keyword, err error) error {
+	return &sshconfig.Error{Origin: c.settings.Origin(keyword), Reason: string(keyword) + ": " + err.Error()}
+}
+
+// Name returns the host's name as known_hosts spells it.
+func (c *Check) Name() string { return c.name }
+
+// Known reports whether a login needs no question: a key or an authority is
+// on file, or the policy accepts an unknown key unasked.
+func (c *Check) Known() bool {
+	if mode := c.mode(); mode == modeOff || mode == modeAcceptNew {
+		return true
+	}
+	if slices.ContainsFunc(c.onFile, func(e knownhosts.Entry) bool { return e.Marker != knownhosts.Revoked }) {
+		return true
+	}
+	// A plain key without the port is as likely another sshd's, so only an authority counts.
+	entries, _ := c.entries(c.principal(), "", nil)
+	return slices.ContainsFunc(entries, isAuthority)
+}
+
+func isAuthority(e knownhosts.Entry) bool { return e.Marker == knownhosts.CertAuthority }
+
+// principal is the host's name without a port, as a certificate lists it.
+func (c *Check) principal() string {
+	if c.settings.Get(sshconfig.HostKeyAlias) != "" {
+		return c.name
+	}
+	return strings.ToLower(c.settings.HostName)
+}
+
+const certSuffix = "-cert-v01@openssh.com"
+
+// Algorithms returns the host key algorithms to propose. Those with a key on
+// file come first, unless the configuration dictates the order.
+func (c *Check) Algorithms() []string {
+	all := c.settings.List(sshconfig.HostKeyAlgorithms)
+	onFile := func(algorithm string) bool {
+		keyType := strings.TrimSuffix(strings.TrimSuffix(knownhosts.KeyType(algorithm), certSuffix), "@openssh.com")
+		return slices.ContainsFunc(c.onFile, func(e knownhosts.Entry) bool {
+			return e.Marker == knownhosts.Plain && strings.TrimSuffix(e.Key.Type(), "@openssh.com") == keyType
+		})
+	}
+	written := c.settings.Written(sshconfig.HostKeyAlgorithms)
+	dictated := written != "" && written[0] != '+' && written[0] != '-'
+	if c.options.Pinned == nil && (len(all) == 0 || dictated || onFile(all[0])) {
+		return all
+	}
+	certified := slices.ContainsFunc(c.onFile, isAuthority)
+	var first, last []string
+	for _, algorithm := range all {
+		if onFile(algorithm) || certified && strings.HasSuffix(algorithm, certSuffix) {
+			first = append(first, algorithm)
+		} else {
+			last = append(last, algorithm)
+		}
+	}
+	return append(first, last...)
+}
+
+// allows reports whether HostKeyAlgorithms admits key.
+func (c *Check) allows(key ssh.PublicKey) bool {
+	return slices.ContainsFunc(c.settings.List(sshconfig.HostKeyAlgorithms), func(algorithm string) bool {
+		return knownhosts.KeyType(algorithm) == key.Type()
+	})
+}
+
+func (c *Check) paths(keywords ...sshconfig.Keyword) []string {
+	var paths []string
+	for _, keyword := range keywords {
+		paths = append(paths, c.settings.List(keyword)...)
+	}
+	return paths
+}
+
+// files leaves out those that cannot be read, as ssh does, and says why.
+func (c *Check) files(keywords ...sshconfig.Keyword) (files []*knownhosts.File, unread []error) {
+	for _, path := range c.paths(keywords...) {
+		if file, err := c.verifier.files.get(path, knownhosts.ReadFile); err != nil {
+			unread = append(unread, err)
+		} else {
+			files = append(files, file)
+		}
+	}
+	return files, unread
+}
+
+// entries returns what is on record for name. It runs KnownHostsCommand only
+// if given a purpose to tell it.
+func (c *Check) entries(name, purpose string, key ssh.PublicKey) ([]knownhosts.Entry, error) {
+	files, _ := c.files(sshconfig.UserKnownHostsFile, sshconfig.GlobalKnownHostsFile)
+	if purpose != "" && c.settings.Get(sshconfig.KnownHostsCommand) != "" {
+		output, err := c.runCommand(name, purpose, key)
+		if err != nil {
+			return nil, c.settingError(sshconfig.KnownHostsCommand, err)
+		}
+		files = append(files, knownhosts.Parse(string(sshconfig.KnownHostsCommand), output))
+	}
+	var entries []knownhosts.Entry
+	for _, file := range files {
+		entries = append(entries, file.Lookup(name)...)
+	}
+	return entries, nil
+}
+
+// A cache keeps each file's parsed form until the file changes.
+type cache[T any] struct {
+	mu    sync.Mutex
+	files map[string]cached[T]
+}
+
+type cached[T any] struct {
+	info  fs.FileInfo // nil if the file is missing
+	value T
+}
+
+func (c *cache[T]) get(path string, read func(string) (T, error)) (T, error) {
+	info, _ := os.Stat(path)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old, ok := c.files[path]; ok && unchanged(old.info, info) {
+		return old.value, nil
+	}
+	value, err := read(path)
+	if err == nil {
+		if c.files == nil {
+			c.files = map[string]cached[T]{}
+		}
+		c.files[path] = cached[T]{info, value}
+	}
+	return value, err
+}
+
+func unchanged(a, b fs.FileInfo) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+}

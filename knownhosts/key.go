@@ -1,0 +1,64 @@
+package knownhosts
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// PlainKey returns the key that a certificate certifies, and any other key as it is.
+func PlainKey(key ssh.PublicKey) ssh.PublicKey {
+	if cert, ok := key.(*ssh.Certificate); ok {
+		return cert.Key
+	}
+	return key
+}
+
+// Equal reports whether a and b are the same key or the same certificate.
+func Equal(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }
+
+// KeyType returns the type of the keys that sign with a host key algorithm.
+// The two differ for RSA only.
+func KeyType(algorithm string) string {
+	switch algorithm {
+	case ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSASHA512:
+		return ssh.KeyAlgoRSA
+	case ssh.CertAlgoRSASHA256v01, ssh.CertAlgoRSASHA512v01:
+		return ssh.CertAlgoRSAv01
+	}
+	return algorithm
+}
+
+func encode(data []byte) string { return base64.StdEncoding.EncodeToString(data) }
+
+// parseKey returns nil unless blob is a key of the stated type.
+func parseKey(keyType, blob string) ssh.PublicKey {
+	data, err := base64.StdEncoding.DecodeString(blob)
+	if err != nil {
+		return nil
+	}
+	if strings.HasPrefix(keyType, "ssh-mldsa") {
+		return foreignKey{keyType, data}
+	}
+	key, err := ssh.ParsePublicKey(data)
+	if err != nil || key.Type() != KeyType(keyType) {
+		return nil
+	}
+	return key
+}
+
+// A foreignKey is of a type that OpenSSH reads and x/crypto does not. Skipping
+// its line would turn a known host into a new one, whose key may be accepted.
+type foreignKey struct {
+	keyType string
+	blob    []byte
+}
+
+func (k foreignKey) Type() string    { return k.keyType }
+func (k foreignKey) Marshal() []byte { return k.blob }
+func (k foreignKey) Verify([]byte, *ssh.Signature) error {
+	return errors.ErrUnsupported
+}

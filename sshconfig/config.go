@@ -19,6 +19,7 @@ package sshconfig
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -219,4 +220,19 @@ func (c *Config) glob(in inclusion) ([]string, error) {
 	})
 	slices.Sort(paths)
 	return paths, nil
+}
+
+// Aliases returns the names without wildcards on the Host lines read so far, sorted.
+func (c *Config) Aliases() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var names []string
+	for _, f := range slices.Concat(append(slices.Collect(maps.Values(c.included)), c.files)...) {
+		for i := range f.blocks {
+			names = append(names, f.blocks[i].hosts...)
+		}
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.ContainsAny(name, "*?!") })
+	slices.Sort(names)
+	return slices.Compact(names)
 }

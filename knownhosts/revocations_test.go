@@ -31,12 +31,12 @@ func TestRevocationListsAgreeWithSSHKeygen(t *testing.T) {
 	for range 4 {
 		k := sshuretest.NewKey(t, sshuretest.Ed25519)
 		keys, files[k.Path+".pub"] = append(keys, k), k.PublicKey()
-		cert := ca.Issue(t, k, ssh.Certificate{})
+		cert := ca.Issue(t, k, ssh.Certificate{ValidPrincipals: []string{"web"}})
 		files[cert.Path] = cert.Certificate
 	}
 	for _, serial := range []uint64{1, 4, 5, 6, 99, 100, 5000, 5001, 9000, 9001, 9002, 9038, 9040, 1 << 60} {
 		for _, signer := range []sshuretest.CA{ca, otherCA} {
-			cert := signer.Issue(t, keys[3], ssh.Certificate{Serial: serial, KeyId: fmt.Sprint("id", serial)})
+			cert := signer.Issue(t, keys[3], ssh.Certificate{ValidPrincipals: []string{"web"}, Serial: serial, KeyId: fmt.Sprint("id", serial)})
 			files[cert.Path] = cert.Certificate
 		}
 	}

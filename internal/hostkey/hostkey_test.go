@@ -227,7 +227,7 @@ func TestUpdateHostKeys(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.before, c.setting, "UpdateHostKeys yes")
 			check, config := r.check(hostkey.Options{}), server.ClientConfig()
-			config.HostKeyAlgorithms = []string{ssh.KeyAlgoED25519}
+			config.HostKeyAlgorithms = []string{ssh.KeyAlgoED25519, ssh.KeyAlgoRSASHA512}
 			config.HostKeyCallback = func(_ string, remote net.Addr, key ssh.PublicKey) error { return check.Verify(remote, key) }
 			socket, err := net.Dial("tcp", server.Addr())
 			if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,10 @@ const (
 	// maxHostKeys bounds what one server can add to known_hosts.
 	maxHostKeys = 64
 )
+
+// provesWithSHA1 matches servers whose proof of an RSA key does not count.
+// Asking them would waste a signature at every login.
+var provesWithSHA1 = regexp.MustCompile(`^SSH-2\.0-OpenSSH_([67]\.|8\.[0-8])`)
 
 // Update serves UpdateHostKeys. payload is that of the server's
 // hostkeys-00@openssh.com request, which lists all its keys. New keys are
@@ -37,10 +42,14 @@ func (c *Check) Update(conn ssh.Conn, payload []byte) error {
 	if err != nil {
 		return err
 	}
+	sha1Only := provesWithSHA1.Match(conn.ServerVersion())
 	var keys []ssh.PublicKey
 	for _, blob := range blobs {
 		key, err := ssh.ParsePublicKey(blob)
-		if _, certified := key.(*ssh.Certificate); err == nil && !certified && c.allows(key) && !contains(keys, key) {
+		if _, certified := key.(*ssh.Certificate); err != nil || certified || sha1Only && key.Type() == ssh.KeyAlgoRSA {
+			continue
+		}
+		if c.allows(key) && !contains(keys, key) {
 			keys = append(keys, key)
 		}
 	}

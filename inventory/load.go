@@ -1,0 +1,146 @@
+package inventory
+
+import (
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/sshure/sshure/internal/textfile"
+	"github.com/sshure/sshure/sshconfig"
+)
+
+const maxFileSize = 64 << 20
+
+// Load reads inventory files, or every file in a folder, and merges their hosts
+// by name: what a later file sets wins.
+//
+// The variables that password_env names are taken out of the process's
+// environment, so that no child process inherits them.
+func Load(paths ...string) (*Inventory, error) {
+	l := &loader{inv: &Inventory{}}
+	for _, path := range paths {
+		files, dir, err := filesOf(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			if err := l.read(file, dir); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return l.inv, nil
+}
+
+// A loader holds what the files of one Load share.
+type loader struct {
+	inv    *Inventory
+	ranges ranges
+}
+
+// notInventory matches what Ansible passes over in an inventory folder.
+var notInventory = regexp.MustCompile(`^\.|^(group_vars|host_vars|vars_plugins)$|(~|\.(pyc|pyo|swp|bak|rpm|md|txt|rst|orig|cfg|retry))$`)
+
+// filesOf returns the files that path stands for, and the folder in which
+// their group_vars and host_vars would be.
+func filesOf(path string) (files []string, dir string, err error) {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return []string{path}, filepath.Dir(path), err
+	}
+	children, err := os.ReadDir(path)
+	if err != nil {
+		return nil, "", err
+	}
+	for _, child := range children {
+		if notInventory.MatchString(child.Name()) {
+			continue
+		}
+		below, _, err := filesOf(filepath.Join(path, child.Name()))
+		if err != nil {
+			return nil, "", err
+		}
+		files = append(files, below...)
+	}
+	return files, path, nil
+}
+
+var (
+	// yamlStart matches the first line of a YAML or JSON document, and no HOST.
+	yamlStart = regexp.MustCompile(`^(---|%YAML|\{|- |("[^"]*"|'[^']*'|[^\s=:\[]+)\s*:(\s|$))`)
+	// A k0sctl file need not be YAML until its variables are substituted.
+	k0sctlMark = regexp.MustCompile(`apiVersion["']?\s*:\s*["']?k0sctl\.`)
+)
+
+// read recognises the format of a file and adds its hosts.
+func (l *loader) read(path, dir string) error {
+	data, err := textfile.Read(path, maxFileSize)
+	if err != nil {
+		return err
+	}
+	text, first := string(data), ""
+	for _, first = range lines(path, text) {
+		break
+	}
+	if !yamlStart.MatchString(first) {
+		return l.readList(path, text)
+	}
+	root, err := parseOne(path, text)
+	if err != nil {
+		return err
+	}
+	return l.readOwn(root)
+}
+
+// lines yields the trimmed lines of text that are neither blank nor comments.
+func lines(path, text string) iter.Seq2[sshconfig.Origin, string] {
+	return func(yield func(sshconfig.Origin, string) bool) {
+		at := sshconfig.Origin{File: path}
+		for line := range strings.SplitSeq(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+			at.Line++
+			line = strings.TrimSpace(line)
+			program := at.Line == 1 && strings.HasPrefix(line, "#!/")
+			if line == "" || line[0] == '#' && !program || line[0] == ';' {
+				continue
+			}
+			if !yield(at, line) {
+				return
+			}
+		}
+	}
+}
+
+func parsePort(text string) (int, error) {
+	port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
+	if err != nil || port == 0 {
+		return 0, fmt.Errorf("%q is not a port from 1 to 65535", text)
+	}
+	return int(port), nil
+}
+
+// localPath expands ~ to $HOME and anchors a relative path in dir, or in the
+// working directory if dir is empty.
+func localPath(dir, path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if strings.HasPrefix(path, "~") || filepath.IsAbs(path) {
+		return path
+	}
+	path = filepath.Join(dir, path)
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,125 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/textfile"
+)
+
+const maxPasswordFile = 64 << 10
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// readPassword returns the Secret that a password_* key describes. A source
+// that fails does so only when a login needs it: a key may well get in first.
+func readPassword(r *reader, p pair, dir string) sshure.Secret {
+	source, key, at := r.text(p.value, p.name), p.name, p.key.at()
+	var fetch sshure.Secret
+	switch {
+	case source == "":
+		r.fail(p.key, "%s is empty", key)
+	case key == "password_file":
+		fetch = passwordFile(localPath(dir, source))
+	case key == "password_command":
+		fetch = passwordCommand(localPath(dir, "."), source)
+	case variableName.MatchString(source):
+		fetch = passwordVariable(source)
+	default:
+		// The value is not shown, since it may be the password itself.
+		r.fail(p.key, "password_env must be the bare name of a variable")
+	}
+	return once(func(ctx context.Context) (string, error) {
+		password, err := fetch(ctx)
+		if err == nil && password == "" {
+			err = errors.New("the password is empty")
+		}
+		if err != nil {
+			return "", fmt.Errorf("%s: %s: %w", at, key, err)
+		}
+		return password, nil
+	})
+}
+
+// once lets the hosts that share a source share one answer from it.
+func once(fetch sshure.Secret) sshure.Secret {
+	var password string
+	turn := make(chan struct{}, 1)
+	return func(ctx context.Context) (_ string, err error) {
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+		if password == "" {
+			password, err = fetch(ctx)
+		}
+		return password, err
+	}
+}
+
+// withheld is the part of the process's environment that children must not
+// inherit. Like the environment it is global, so a second Load finds it too.
+var withheld struct {
+	sync.Mutex
+	values map[string]string
+}
+
+func passwordVariable(name string) sshure.Secret {
+	withheld.Lock()
+	defer withheld.Unlock()
+	var err error
+	if value, set := os.LookupEnv(name); set {
+		if withheld.values == nil {
+			withheld.values = map[string]string{}
+		}
+		withheld.values[name], err = value, os.Unsetenv(name)
+	}
+	value := withheld.values[name]
+	if value == "" {
+		err = fmt.Errorf("the variable %s is not set", name)
+	}
+	return func(context.Context) (string, error) { return value, err }
+}
+
+func passwordFile(path string) sshure.Secret {
+	return func(context.Context) (string, error) {
+		text, err := textfile.Read(path, maxPasswordFile)
+		return firstLine(text), err
+	}
+}
+
+func passwordCommand(dir, command string) sshure.Secret {
+	return func(ctx context.Context) (string, error) {
+		shell, flag := "/bin/sh", "-c"
+		if runtime.GOOS == "windows" {
+			shell, flag = "cmd", "/c"
+		}
+		cmd := exec.CommandContext(ctx, shell, flag, command)
+		// The command may start an agent, which keeps the pipes open.
+		cmd.Dir, cmd.WaitDelay = dir, time.Second
+		out, err := cmd.Output()
+		if failed, ok := errors.AsType[*exec.ExitError](err); ok && len(failed.Stderr) > 0 {
+			return "", fmt.Errorf("%w: %s", err, firstLine(failed.Stderr))
+		}
+		if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+			return "", err
+		}
+		return firstLine(out), nil
+	}
+}
+
+func firstLine(text []byte) string {
+	line, _, _ := strings.Cut(string(text), "\n")
+	return strings.TrimSuffix(line, "\r")
+}

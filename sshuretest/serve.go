@@ -5,28 +5,21 @@ import (
 	"net"
 	"sync"
 	"testing"
+
+	"github.com/sshure/sshure/internal/server"
 )
 
-// serve handles each connection on its own goroutine. When the test ends, or
-// stop is called, it closes them all and waits for the handlers.
+// serve handles listener's connections until the test ends or stop is called.
 func serve(t testing.TB, listener net.Listener, handle func(net.Conn)) (stop func()) {
+	return during(t, func(ctx context.Context) { server.Accept(ctx, listener, handle) })
+}
+
+// during runs work until the test ends or stop is called, and then waits for it.
+func during(t testing.TB, work func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			running.Go(func() {
-				defer conn.Close()
-				defer context.AfterFunc(ctx, func() { conn.Close() })()
-				handle(conn)
-			})
-		}
-	})
+	running.Go(func() { work(ctx) })
 	stop = func() {
-		listener.Close()
 		cancel()
 		running.Wait()
 	}

@@ -1,0 +1,202 @@
+package remote
+
+import (
+	"bufio"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+)
+
+var (
+	//go:embed sudo.sh
+	sudoScript string
+	//go:embed relay.sh
+	relayScript string
+)
+
+// A SudoReason is why sudo did not run a job.
+type SudoReason int
+
+// The reasons.
+const (
+	SudoFailed SudoReason = iota // for a reason that only its text gives
+	SudoMissing
+	SudoNeedsPassword
+	SudoWrongPassword
+	SudoNeedsTerminal
+	SudoDenied
+	SudoNoProgram
+)
+
+// A SudoError says that sudo did not run the job.
+type SudoError struct {
+	Reason SudoReason
+	Text   string // the line in which sudo said so
+}
+
+func (e *SudoError) Error() string { return "sudo refused: " + e.Text }
+
+// sudoRefusal reads the messages of sudo and sudo-rs. A denial quotes the
+// command, which could hold any of these phrases, so the earliest one counts.
+func sudoRefusal(text string) *SudoError {
+	phrases := map[string]SudoReason{
+		"sudo is not installed":      SudoMissing,
+		"a password is required":     SudoNeedsPassword,
+		"authentication is required": SudoNeedsPassword,
+		"incorrect password attempt": SudoWrongPassword,
+		"incorrect authentication":   SudoWrongPassword,
+		"must have a tty":            SudoNeedsTerminal,
+		"is not allowed to":          SudoDenied,
+		"not in the sudoers":         SudoDenied,
+		"may not run sudo":           SudoDenied,
+		"I'm afraid I can't do that": SudoDenied,
+		"command not found":          SudoNoProgram,
+	}
+	refusal, first := &SudoError{Text: strings.TrimSpace(text)}, len(text)
+	for phrase, reason := range phrases {
+		if at := strings.Index(text, phrase); at >= 0 && at < first {
+			line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:at], '\n')+1:], "\n")
+			line, _, _ = strings.Cut(line, " -c ") // the rest is our own wrapping
+			refusal, first = &SudoError{Reason: reason, Text: line}, at
+		}
+	}
+	return refusal
+}
+
+func refusedFor(err error, reason SudoReason) bool {
+	refusal, ok := errors.AsType[*SudoError](err)
+	return ok && refusal.Reason == reason
+}
+
+// plainLine matches a line that every shell reads as a program and arguments.
+var plainLine = regexp.MustCompile(`^[\w/.][\w/.+-]*( +[\w/.+:,@-][\w/.+:,@=-]*)* *$`)
+
+func (h *Host) startSudo(ctx context.Context, j Job) (*Process, error) {
+	// Without a shell around it, a sudoers rule for just that program matches.
+	if j.Kind == Line && j.Dir == "" && len(j.Env) == 0 && plainLine.MatchString(j.Text) {
+		words := strings.Fields(j.Text)
+		p, err := h.authorize(ctx, Job{Kind: Program, Text: words[0], Args: words[1:], Stdin: j.Stdin})
+		if !refusedFor(err, SudoNoProgram) {
+			return p, err
+		}
+	}
+	return h.authorize(ctx, j)
+}
+
+// authorize starts the job through sudo, with a password if it turns out to
+// need one. A password is tried by one job at a time until it has worked, and
+// never again once it has failed, since failures lock accounts.
+func (h *Host) authorize(ctx context.Context, j Job) (*Process, error) {
+	if password := h.password.Load(); password != nil {
+		return h.trySudo(ctx, j, password)
+	}
+	p, err := h.trySudo(ctx, j, nil)
+	if !refusedFor(err, SudoNeedsPassword) || h.Password == nil {
+		return p, err
+	}
+	h.asking.Lock()
+	defer h.asking.Unlock()
+	if h.refused != nil {
+		return nil, h.refused
+	}
+	if password := h.password.Load(); password != nil {
+		return h.trySudo(ctx, j, password)
+	}
+	password, ok, askErr := h.Password(ctx)
+	switch {
+	case askErr != nil:
+		return nil, errors.Join(err, askErr)
+	case !ok:
+		return nil, err
+	case strings.ContainsAny(password, "\r\n\x00"): // sudo would leave the rest for the job to read
+		return nil, &SudoError{Reason: SudoWrongPassword, Text: "it has a line break"}
+	}
+	p, err = h.trySudo(ctx, j, &password)
+	if refusedFor(err, SudoWrongPassword) {
+		h.refused = err
+	} else if err == nil || refusedFor(err, SudoNoProgram) {
+		h.password.Store(&password)
+	}
+	return p, err
+}
+
+// trySudo starts the job through sudo, on a terminal if sudo demands one.
+func (h *Host) trySudo(ctx context.Context, j Job, password *string) (*Process, error) {
+	plan := newPlan(h.Limit, h.csh.Load())
+	script := plan.sudo(j, password != nil)
+	tty := h.tty.Load()
+	p, err := h.newProcess(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.sudo = true
+	var redirect string
+	if tty {
+		if redirect, err = p.onTerminal(ctx); err != nil {
+			p.close()
+			return nil, err
+		}
+	}
+	p, err = p.begin(ctx, plan, plan.fit(redirect, script), j.Stdin, password)
+	if !tty && refusedFor(err, SudoNeedsTerminal) {
+		h.tty.Store(true)
+		return h.trySudo(ctx, j, password)
+	}
+	return p, err
+}
+
+// sudo returns a script that runs the job as root.
+func (p *plan) sudo(j Job, password bool) string {
+	word := map[bool]string{true: "yes", false: "no"}
+	direct := j.Kind == Program && j.Dir == "" && len(j.Env) == 0
+	program := Quote(append([]string{j.Text}, j.Args...)...)
+	if !direct {
+		script := p.script(j)
+		if len(j.Env) > 0 || len(script) > p.limit/4 { // sudo logs its arguments
+			script = p.fetch(script)
+		}
+		program = "/bin/sh -c " + Quote(script) + ` sh "$SHELL"`
+	}
+	return fmt.Sprintf("set -- %s %s %s %s\n%s", p.tag(), word[!direct], word[password], program, Compact(sudoScript))
+}
+
+// onTerminal gives the process's session a terminal, and the process the
+// streams of a second session. It returns the commands that connect the two.
+func (p *Process) onTerminal(ctx context.Context) (redirect string, err error) {
+	defer context.AfterFunc(ctx, func() { _ = p.session.channel.Close() })()
+	request := ssh.Marshal(struct {
+		Term                      string
+		Columns, Rows, Wide, High uint32
+		Modes                     string
+	}{Term: "dumb", Columns: 80, Rows: 24, Modes: "\x00"})
+	if ok, err := p.session.channel.SendRequest("pty-req", true, request); err != nil {
+		return "", errors.Join(ErrLost, ctx.Err())
+	} else if !ok {
+		return "", &SudoError{Reason: SudoNeedsTerminal, Text: "the server grants no terminal"}
+	}
+	go io.Copy(io.Discard, p.session.channel) //nolint:errcheck // only start-up noise goes there
+
+	wait, cancel := context.WithTimeout(ctx, p.host.Timeout)
+	defer cancel()
+	relay, err := p.host.Start(wait, Job{Kind: Script, Text: Compact(relayScript), Stdin: true})
+	if err != nil && ctx.Err() == nil && wait.Err() != nil {
+		return "", &SudoError{Reason: SudoNeedsTerminal, Text: "the server grants no second session"}
+	} else if err != nil {
+		return "", err
+	}
+	// Nothing follows the line until the pipes are open, so none is read ahead.
+	line, err := bufio.NewReader(relay.Stdout).ReadSlice('\n')
+	if err != nil {
+		relay.close()
+		return "", &SudoError{Reason: SudoNeedsTerminal, Text: "the host has no writable folder for pipes"}
+	}
+	p.relay, p.streams = relay, relay.streams
+	dir := Quote(strings.TrimSuffix(string(line), "\n"))
+	return fmt.Sprintf("exec 9<&0 <%[1]s/in >%[1]s/out 2>%[1]s/err; rm -r %[1]s; ", dir), nil
+}

@@ -7,14 +7,17 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 )
 
-// A Backend serves one login. An error that is an *ssh.OpenChannelError reaches
-// the client as it is.
+// ErrProhibited marks a refusal by policy, as opposed to a failure.
+var ErrProhibited = errors.New("refused")
+
+// A Backend serves one login. The text of a failed dial reaches the client.
 type Backend interface {
 	// Session accepts or rejects the channel, and returns when the session is over.
 	Session(ctx context.Context, channel ssh.NewChannel)
@@ -73,13 +76,13 @@ func Serve(ctx context.Context, transport net.Conn, config *ssh.ServerConfig, ba
 	l.work.Wait()
 }
 
-// Reject refuses a channel with err as the reason.
+// Reject refuses a channel with err's text, on one line.
 func Reject(channel ssh.NewChannel, err error) {
-	refusal, ok := errors.AsType[*ssh.OpenChannelError](err)
-	if !ok {
-		refusal = &ssh.OpenChannelError{Reason: ssh.ConnectionFailed, Message: err.Error()}
+	reason := ssh.ConnectionFailed
+	if errors.Is(err, ErrProhibited) {
+		reason = ssh.Prohibited
 	}
-	_ = channel.Reject(refusal.Reason, refusal.Message)
+	_ = channel.Reject(reason, strings.Join(strings.Fields(err.Error()), " "))
 }
 
 type login struct {

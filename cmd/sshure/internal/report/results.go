@@ -32,6 +32,8 @@ type View[T any] struct {
 	// Aside is for verbs whose stdout belongs to a command. Text goes to stderr,
 	// and hosts that are ok get no line.
 	Aside bool
+	// Done is called after the last result, before the summary.
+	Done func()
 }
 
 // Results shows the results of total hosts and reports whether all were ok.
@@ -83,6 +85,9 @@ func Results[T any](s *Screen, total int, results iter.Seq[sshure.Result[T]], vi
 		sum.add(member{r.Index, r.Host.Name}, r.Err, text, r.Warnings)
 	}
 	stop()
+	if view.Done != nil {
+		view.Done()
+	}
 	if !s.JSON {
 		out.print(sum.render(out))
 	}

@@ -132,6 +132,3 @@ func (s *Stream) paint(with style, text string) string {
 	}
 	return "\x1b[" + string(with) + "m" + text + "\x1b[0m"
 }
-
-// Label returns a host's name as it stands before a line of the host's output.
-func (s *Stream) Label(name string) string { return s.paint(cyan, escape.Line(name)+":") + " " }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/sshure/sshure/sshuretest"
 )
 
 // cgroupVariable names the cgroup that holds the machines, in the isolated process.
@@ -82,13 +84,7 @@ func removeCgroup(root string) error {
 // cached returns a path among what scripts/test installs.
 func cached(t testing.TB, name, installer string) string {
 	t.Helper()
-	dir := os.Getenv("SSHURE_TEST_CACHE")
-	if dir == "" {
-		user, err := os.UserCacheDir()
-		check(t, err)
-		dir = filepath.Join(user, "sshure-test")
-	}
-	path := filepath.Join(dir, name)
+	path := filepath.Join(sshuretest.Tools(), name)
 	if _, err := os.Stat(path); err != nil {
 		t.Fatalf("%v; run %s %s", err, installer, path)
 	}

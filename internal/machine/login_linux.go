@@ -2,52 +2,42 @@ package machine
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/sshure/sshure/sshuretest"
 )
 
-// Login is a controller's files for one host, which ssh knows as "box".
+// Login is a controller's home, whose ssh_config includes the state's and knows
+// one host as "box".
 type Login struct {
-	Config string // an ssh_config that includes State's
-	State  string // a folder for managed keys
-	Key    string // the private key that the host starts out trusting
+	*sshuretest.Home
+	Key string // the private key that the host starts out trusting
 
 	t        testing.TB
 	patience time.Duration
 }
 
-func newLogin(t testing.TB, key, address string, port int, hostKey []byte) Login {
+func newLogin(t testing.TB, key, address string, port int, hostKey string) Login {
 	t.Helper()
-	dir := t.TempDir()
-	l := Login{Config: dir + "/config", State: dir + "/state", Key: key, t: t, patience: 3 * time.Minute}
-	name := address
-	if port != 22 {
-		name = fmt.Sprintf("[%s]:%d", address, port)
-	}
-	write(t, dir+"/known_hosts", name+" "+string(hostKey), 0o600)
-	write(t, l.Config, fmt.Sprintf(`Include %s/ssh_config
-Host box
-  HostName %s
-  Port %d
-Host *
-  User root
-  IdentityFile %s
-  IdentityAgent none
-  UserKnownHostsFile %s/known_hosts
-  GlobalKnownHostsFile /dev/null
-  KexAlgorithms curve25519-sha256
-`, l.State, address, port, key, dir), 0o600)
-	return l
+	home := sshuretest.NewHome(t)
+	home.Trust(knownhosts.Normalize(net.JoinHostPort(address, fmt.Sprint(port))) + " " + hostKey)
+	home.Prepend("Include " + home.State + "/ssh_config")
+	home.Append("Host box", "HostName "+address, fmt.Sprint("Port ", port), "User root", "IdentityFile "+key, "KexAlgorithms curve25519-sha256")
+	return Login{Home: home, Key: key, t: t, patience: 3 * time.Minute}
 }
 
-// SSH runs OpenSSH's client with the login's files.
+// SSH runs OpenSSH's client, and returns all that it printed.
 func (l Login) SSH(args ...string) (string, error) {
-	options := []string{"-F", l.Config, "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "ServerAliveInterval=10"}
-	out, err := exec.Command("ssh", append(options, args...)...).CombinedOutput()
+	options := []string{"-F", l.Config, "-o", "BatchMode=yes", "-o", "ConnectTimeout=5", "-o", "ServerAliveInterval=5"}
+	out, err := l.Command("ssh", append(options, args...)...).CombinedOutput()
 	return strings.TrimSpace(string(out)), err
 }
 

@@ -42,6 +42,7 @@ type Machine struct {
 	Address string // sshd is on port 22
 	Spare   string // a free address on the same network
 
+	disk  string
 	power *exec.Cmd
 }
 
@@ -60,8 +61,9 @@ func Start(t testing.TB, init Init) *Machine {
 	}
 	n := subnets.Add(1)
 	subnet := fmt.Sprintf("10.%d.%d.", 77+n/256, n%256)
-	m := &Machine{Address: subnet + "2", Spare: subnet + "3"}
+
 	tree, dir := Tree(t), t.TempDir()
+	m := &Machine{Address: subnet + "2", Spare: subnet + "3", disk: dir}
 	cgroup := filepath.Join(os.Getenv(cgroupVariable), fmt.Sprint(n))
 
 	check(t, os.Mkdir(cgroup, 0o755))
@@ -72,7 +74,7 @@ func Start(t testing.TB, init Init) *Machine {
 	write(t, dir+"/gateway", subnet+"1", 0o644)
 	write(t, dir+"/upper/usr/local/sbin/shell-init", initScript, 0o755)
 	hostKey := run(t, diskScript, tree, dir, string(init))
-	m.Login = newLogin(t, dir+"/key", m.Address, 22, []byte(hostKey))
+	m.Login = newLogin(t, dir+"/key", m.Address, 22, hostKey)
 
 	program := "/usr/local/sbin/shell-init"
 	if init == Systemd {
@@ -179,4 +181,11 @@ func (m *Machine) endBoot(signal syscall.Signal) {
 	check(m.t, err)
 	check(m.t, syscall.Kill(pid, signal))
 	m.Await(`[ "$(cat /proc/sys/kernel/random/boot_id)" != "$1" ]`, boot)
+}
+
+// Fill leaves no room on the disk, until the file /filling is removed.
+func (m *Machine) Fill() {
+	m.t.Helper()
+	check(m.t, syscall.Mount("", m.disk, "", syscall.MS_REMOUNT, "size=32m"))
+	m.Run("! cat /dev/zero >/filling")
 }

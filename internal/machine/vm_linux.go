@@ -1,0 +1,51 @@
+package machine
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/sshure/sshure/sshuretest"
+)
+
+// A VM is a host in QEMU that boots through GRUB, and whose disk loses what was
+// not synced. It has only root, and can reach nothing. A boot takes a minute.
+type VM struct {
+	Login
+	// Console is the file that has what the present QEMU's guest has printed.
+	Console string
+
+	arguments []string
+	powerOff  func()
+}
+
+// StartVM boots a VM that lasts as long as the test, and waits for its sshd.
+func StartVM(t testing.TB) *VM {
+	t.Helper()
+	image, dir, port := cached(t, "vm", "scripts/install-vm"), t.TempDir(), sshuretest.FreePort(t)
+	hostKey, err := os.ReadFile(image + "/host.pub")
+	check(t, err)
+	run(t, `qemu-img create -f qcow2 -F raw -b "$1/disk.img" "$2/disk"`, image, dir)
+	vm := &VM{Login: newLogin(t, image+"/first", "127.0.0.1", port, string(hostKey)), Console: dir + "/console"}
+	vm.patience = 15 * time.Minute
+	vm.arguments = []string{
+		"-accel", "tcg", "-m", "1024", "-display", "none", "-serial", "file:" + vm.Console,
+		"-drive", "if=virtio,file=" + dir + "/disk", "-device", "virtio-rng-pci",
+		"-nic", fmt.Sprintf("user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:%d-:22", port),
+	}
+	vm.powerOn()
+	vm.AwaitSSH("box", "systemctl is-system-running --wait || true")
+	return vm
+}
+
+func (vm *VM) powerOn() {
+	vm.powerOff = sshuretest.Background(vm.t, exec.Command("qemu-system-x86_64", vm.arguments...))
+}
+
+// PowerCut kills QEMU, and starts it again.
+func (vm *VM) PowerCut() {
+	vm.powerOff()
+	vm.powerOn()
+}

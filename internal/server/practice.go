@@ -39,6 +39,7 @@ var errRefused = errors.New("refused")
 // Serve serves listener until ctx ends.
 func (p *Practice) Serve(ctx context.Context, listener net.Listener) {
 	config := &ssh.ServerConfig{
+		ServerVersion: "SSH-2.0-sshure_practice",
 		// No SHA-1, as in OpenSSH since 8.8.
 		PublicKeyAuthAlgorithms: ssh.SupportedAlgorithms().PublicKeyAuths,
 	}

@@ -38,6 +38,7 @@ const (
 type SudoError struct {
 	Reason SudoReason
 	Text   string // the line in which sudo said so
+	Err    error  // why the password could not be had
 }
 
 func (e *SudoError) Error() string { return "sudo refused: " + e.Text }
@@ -111,7 +112,7 @@ func (h *Host) authorize(ctx context.Context, j Job) (*Process, error) {
 	password, ok, askErr := h.Password(ctx)
 	switch {
 	case askErr != nil:
-		return nil, errors.Join(err, askErr)
+		return nil, &SudoError{Reason: SudoNeedsPassword, Err: askErr}
 	case !ok:
 		return nil, err
 	case strings.ContainsAny(password, "\r\n\x00"): // sudo would leave the rest for the job to read

@@ -91,13 +91,13 @@ type inclusion struct {
 
 // Load reads path as ssh -F does. With "" it reads the user's file and then
 // the system's, either of which may be missing, and with "none" nothing.
-func Load(path string) (*Config, error) { return load(path, thisMachine(), systemDir()) }
+func Load(path string) (*Config, error) { return load(path, thisMachine()) }
 
-func load(path string, l *local, systemDir string) (*Config, error) {
+func load(path string, l *local) (*Config, error) {
 	c := &Config{local: l, included: map[inclusion][]*file{}}
 	paths := []string{path}
 	if path == "" {
-		paths = []string{filepath.Join(l.home, ".ssh", "config"), filepath.Join(systemDir, "ssh_config")}
+		paths = []string{filepath.Join(l.home, ".ssh", "config"), filepath.Join(l.system, "ssh_config")}
 	} else if strings.EqualFold(path, "none") {
 		return c, nil
 	}
@@ -195,18 +195,18 @@ func (c *Config) glob(in inclusion) ([]string, error) {
 		return nil, errors.New("a path in the system's files cannot start with ~")
 	case tilde || filepath.IsAbs(pattern):
 	case in.system:
-		pattern = filepath.Join(systemDir(), pattern)
+		pattern = filepath.Join(c.local.system, pattern)
 	default:
 		pattern = "~/.ssh/" + pattern
 	}
 	home, rest, err := c.local.cutHome(pattern)
 	if err != nil {
-		return nil, nil //nolint:nilerr // The home of an unknown user matches nothing.
+		return nil, nil // The home of an unknown user matches nothing.
 	}
 	pattern = home + strings.ReplaceAll(rest, "[!", "[^")
 	paths, err := filepath.Glob(pattern)
 	if err != nil {
-		return []string{home + rest}, nil //nolint:nilerr // An unclosed [ stands for itself.
+		return []string{home + rest}, nil // An unclosed [ stands for itself.
 	}
 	parts := strings.Split(filepath.ToSlash(filepath.Clean(pattern)), "/")
 	paths = slices.DeleteFunc(paths, func(path string) bool {

@@ -49,6 +49,8 @@ func (s *Settings) dumpItems(sp *spec) []string {
 	set, isSet := s.set[sp.keyword]
 	items := texts(s.values(sp.keyword))
 	switch {
+	case sp.parse == nil:
+		return s.dumpForwards(sp.keyword)
 	case !isSet && sp.is(unlisted):
 		return nil
 	case !isSet && sp.is(late) && sp.def != "":
@@ -73,12 +75,6 @@ func (s *Settings) dumpItems(sp *spec) []string {
 		items[0] = visible(first)
 	case sp.keyword == ProxyJump:
 		items[0] = dumpJumps(first)
-	case sp.keyword == RemoteForward:
-		for i, f := range s.forwardValues(RemoteForward) {
-			if !strings.Contains(f.Text, " ") {
-				items[i] += " [socks]:0"
-			}
-		}
 	}
 	return items
 }
@@ -104,4 +100,20 @@ func dumpJumps(list string) string {
 		last.Host = "[" + last.Host + "]"
 	}
 	return list[:cut] + last.String()
+}
+
+// dumpForwards keeps two oddities of ssh: a remote SOCKS forward has the target
+// "socks", and a local forward to a socket is listed as dynamic too.
+func (s *Settings) dumpForwards(kind Keyword) (items []string) {
+	for _, f := range s.forwards {
+		switch {
+		case kind == DynamicForward && (f.Kind == kind || f.Kind == LocalForward && f.Target.Path != ""):
+			items = append(items, f.Listen.String())
+		case kind == f.Kind && f.Target == Endpoint{}:
+			items = append(items, f.Listen.String()+" [socks]:0")
+		case kind == f.Kind:
+			items = append(items, f.Listen.String()+" "+f.Target.String())
+		}
+	}
+	return items
 }

@@ -2,7 +2,7 @@ package sshconfig
 
 import (
 	"cmp"
-	"crypto/sha1" //nolint:gosec // %C is defined as SHA-1, and only names a socket.
+	"crypto/sha1"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -25,7 +25,10 @@ const (
 	asRemoteCommand           // tokens
 	asLocalCommand            // tokens and %T, for a shell
 	asProxyCommand            // five tokens, for a shell
+	asJumps                   // the same five, in each hop
 )
+
+const proxyTokens = "hknpr"
 
 // tokens gives the text of a % token, and whether there is such a token.
 type tokens func(byte) (string, bool)
@@ -43,7 +46,7 @@ func (s *Settings) token(c byte) (string, bool) {
 	switch c {
 	case 'C':
 		jump, _ := s.token('j')
-		sum := sha1.Sum([]byte(s.local.host + s.HostName + strconv.Itoa(s.Port) + s.User + jump)) //nolint:gosec // See the import.
+		sum := sha1.Sum([]byte(s.local.host + s.HostName + strconv.Itoa(s.Port) + s.User + jump))
 		return hex.EncodeToString(sum[:]), true
 	case 'd':
 		return s.local.home, true
@@ -94,7 +97,7 @@ func (s *Settings) Expand(text string, extra map[byte]string) (string, error) {
 func (s *Settings) expandUser() error {
 	user, err := expander{token: only("dhijkLlnpu", s.token), variables: true}.expand(s.User)
 	if err != nil || user == s.User {
-		return nil //nolint:nilerr // Before OpenSSH 10.0 a User has no tokens, so it is taken as written.
+		return nil // Before OpenSSH 10.0 a User has no tokens, so it is taken as written.
 	}
 	if err := checkUser(user); err != nil {
 		return errorAt(s.Origin(User), "%w", err)
@@ -153,10 +156,31 @@ func (s *Settings) expandValue(how expansion, text string) (string, error) {
 	case asLocalCommand:
 		return expander{token: s.tokensWith(map[byte]string{'T': "NONE"}), shell: true}.expand(text)
 	case asProxyCommand:
-		return expander{token: only("hknpr", s.token), shell: true}.expand(text)
+		return expander{token: only(proxyTokens, s.token), shell: true}.expand(text)
+	case asJumps:
+		return s.expandJumps(text)
 	default:
 		return s.Expand(text, nil)
 	}
+}
+
+// expandJumps expands hop by hop, so that a comma in a name cannot add one.
+func (s *Settings) expandJumps(list string) (string, error) {
+	var hops []string
+	for _, hop := range jumps(list) {
+		var userErr, hostErr error
+		e := expander{token: only(proxyTokens, s.token)}
+		hop.User, userErr = e.expand(hop.User)
+		hop.Host, hostErr = e.expand(hop.Host)
+		if err := cmp.Or(userErr, hostErr, hop.check()); err != nil {
+			return "", err
+		}
+		if strings.Contains(hop.User, ",") {
+			return "", fmt.Errorf("%q is not a valid user name for a jump host", hop.User)
+		}
+		hops = append(hops, hop.String())
+	}
+	return strings.Join(hops, ","), nil
 }
 
 func hasTokens(text string) bool { return strings.Contains(text, "%") || strings.Contains(text, "${") }

@@ -18,11 +18,12 @@ import (
 // local describes this machine and account, for tokens and Match.
 type local struct {
 	user, uid, home, host string
+	system                string        // the folder of ssh_config
 	dns                   *net.Resolver // nil: the default one
 }
 
 func thisMachine() *local {
-	l := &local{user: os.Getenv("USER"), uid: strconv.Itoa(os.Getuid()), home: Home()}
+	l := &local{user: os.Getenv("USER"), uid: strconv.Itoa(os.Getuid()), home: Home(), system: systemDir()}
 	if account, err := user.Current(); err == nil {
 		// Windows puts the domain first.
 		l.user = account.Username[strings.LastIndexByte(account.Username, '\\')+1:]

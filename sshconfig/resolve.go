@@ -76,6 +76,9 @@ func (c *Config) resolve(ctx context.Context, q Query) (*Settings, error) {
 	}
 	s.replace(HostName, s.HostName)
 	if r.wantFinal || s.Bool(CanonicalizeHostname) {
+		for _, k := range []Keyword{CanonicalizeHostname, CanonicalizeMaxDots, CanonicalizeFallbackLocal} {
+			s.replace(k, s.Get(k)) // These have been used, so the final pass cannot set them.
+		}
 		r.final, r.name = true, s.HostName
 		if err := r.pass(ctx); err != nil {
 			return nil, err

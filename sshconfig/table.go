@@ -157,7 +157,7 @@ var specs = []spec{
 	{keyword: StreamLocalBindMask, parse: one(fileMask), def: "0177", merge: lastInFiles},
 	{keyword: SyslogFacility, parse: choice("DAEMON", "USER", "AUTH", "AUTHPRIV", "LOCAL0", "LOCAL1", "LOCAL2", "LOCAL3", "LOCAL4", "LOCAL5", "LOCAL6", "LOCAL7"), def: "USER", merge: firstInFiles},
 	{keyword: ProxyCommand, parse: asWritten, expand: asProxyCommand, traits: restOfLine | noneIsUnset | late},
-	{keyword: ProxyJump, parse: one(jumpList), traits: restOfLine | noneIsUnset | commaList},
+	{keyword: ProxyJump, parse: one(jumpList), expand: asJumps, traits: restOfLine | noneIsUnset | commaList | late},
 	{keyword: RefuseConnection, parse: one(refusal)},
 }
 

@@ -134,7 +134,7 @@ func count(arg string) (string, error) {
 func parsePort(arg string, low int) (int, error) {
 	n, err := number(arg, low, 65535)
 	if err != nil && strings.ContainsAny(arg, "abcdefghijklmnopqrstuvwxyz") {
-		if named, lookupErr := net.LookupPort("tcp", arg); lookupErr == nil { //nolint:noctx // Reads a local table.
+		if named, lookupErr := net.LookupPort("tcp", arg); lookupErr == nil {
 			return named, nil
 		}
 	}

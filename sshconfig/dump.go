@@ -67,8 +67,6 @@ func (s *Settings) dumpItems(sp *spec) []string {
 		items[0] = "true"
 	case sp.is(trueFalse) && first == "no":
 		items[0] = "false"
-	case sp.keyword == LogLevel && first == "QUIET":
-		items[0] = "SILENT"
 	case sp.keyword == ForwardAgent && isSet && set.values[1].Text != "":
 		items[0] = set.values[1].Text
 	case sp.keyword == EscapeChar:

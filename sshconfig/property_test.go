@@ -28,7 +28,7 @@ var (
 		"ConnectTimeout|5|1m|none|0", "ConnectionAttempts|1|3", "ServerAliveCountMax|0|9", "NumberOfPasswordPrompts|0|1",
 		"MACs|-hmac-sha1*|+hmac-md5|^hmac-sha2-512|hmac-sha1,hmac-sha1", "Compression|yes|No", "BatchMode|yes|false",
 		"RequestTTY|yes|no|force|auto", "RemoteCommand|none|echo %h %%", "SessionType|default|none", "StdinNull|yes",
-		"LogLevel|quiet|ERROR|Verbose|info", "SyslogFacility|auth|LOCAL1", "EscapeChar|none|^A|x|\" \"|\\\\",
+		"LogLevel|fatal|ERROR|Verbose|info", "SyslogFacility|auth|LOCAL1", "EscapeChar|none|^A|x|\" \"|\\\\",
 		"AddKeysToAgent|yes|ask|confirm|confirm 1h|5m|0", "ForwardAgent|yes|no|/dev/null", "AddressFamily|any",
 		"PubkeyAuthentication|no|unbound|host-bound", "PreferredAuthentications|publickey,password", "PasswordAuthentication|no",
 		"KbdInteractiveAuthentication|no", "ChallengeResponseAuthentication|yes", "KbdInteractiveDevices|pam", "HostbasedAuthentication|yes",
@@ -43,7 +43,7 @@ var (
 		"Ciphers|+aes128-cbc|-aes*-ctr|^aes256-ctr|3des-cbc,aes128-ctr", "KexAlgorithms|-sntrup*|^diffie-hellman-group14-sha1|curve25519-sha256",
 		"HostKeyAlgorithms|+ssh-rsa|-*cert*|^rsa-sha2-512|ecdsa*|ssh-ed25519,sk-*", "PubkeyAcceptedAlgorithms|+ssh-rsa*|-sk*,webauthn*",
 		"HostbasedKeyTypes|ssh-ed25519", "CASignatureAlgorithms|+ssh-rsa|-ecdsa*|rsa*", "ServerAliveInterval|30|none|2.5", "ForwardX11Trusted|yes",
-		"Tag|prod|dev", "User|%u|%h-admin", "SetEnv|H=%h P=${PATH}", "ControlPath|/%C/%j", "ProxyJump|none|gw # why", "RevokedHostKeys|none|~/a /%h",
+		"Tag|prod|dev", "LogLevel|quiet", "User|%u|%h-admin", "SetEnv|H=%h P=${PATH}", "ControlPath|/%C/%j", "ProxyJump|none|gw # why", "RevokedHostKeys|none|~/a /%h",
 		"IPQoS|af21|lowdelay throughput|8 EF|none|184", "ObscureKeystrokeTiming|no|interval:80|interval:20", "ChannelTimeout|none|session=5m *=1h",
 		"WarnWeakCrypto|no|no-pq-kex", "VersionAddendum|none|for %r", "LogVerbose|none|kex.c:*",
 	}

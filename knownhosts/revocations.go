@@ -65,15 +65,22 @@ func ReadRevocations(path string) (*Revocations, error) {
 	if err := errors.Join(err, f.Close()); err != nil {
 		return nil, err
 	}
+	if !bytes.HasPrefix(data, []byte(krlMagic)) {
+		if data, err = textfile.Read(path, MaxSize); err != nil {
+			return nil, err
+		}
+	}
+	return ParseRevocations(path, data)
+}
+
+// ParseRevocations is like [ReadRevocations] for the content of the file at path.
+func ParseRevocations(path string, data []byte) (*Revocations, error) {
 	r := &Revocations{keys: map[string]bool{}}
 	if body, ok := bytes.CutPrefix(data, []byte(krlMagic)); ok {
 		if len(data) > MaxSize || !r.readKRL(body) {
 			return nil, fmt.Errorf("%s: damaged or unsupported key revocation list", path)
 		}
 		return r, nil
-	}
-	if data, err = textfile.Read(path, MaxSize); err != nil {
-		return nil, err
 	}
 	for i, text := range slices.Collect(bytes.Lines(data)) {
 		keyType, rest := field(string(text))

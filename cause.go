@@ -1,5 +1,7 @@
 package sshure
 
+import "slices"
+
 // A Cause says why a login failed or a need is not met. It is also an error,
 // so that errors.Is(err, sshure.KeyRefused) works. docs/causes.md gives the
 // evidence and the fix for each.
@@ -97,3 +99,6 @@ func Causes() []Cause {
 		SocketMissing, SocketDenied, PortClosed, CommandMissing, PathNotWritable,
 	}
 }
+
+// stage orders causes by how far the login got.
+func (c Cause) stage() int { return slices.Index(Causes(), c) }

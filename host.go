@@ -5,6 +5,8 @@ import (
 	"net"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/keyring"
 )
 
 // A Host says where to log in. Only Name is needed: the other fields add to
@@ -13,10 +15,18 @@ type Host struct {
 	// Name is what ssh takes (alias, user@host, ssh://user@host:port), or
 	// host:port or [v6]:port. It labels results.
 	Name string
+	// Alias, if set, is looked up in ssh_config in place of Name, which is then only
+	// a label.
+	Alias string
+	// ConfigFile is this host's ssh_config, where the Client names none.
+	ConfigFile string
 	// Address, User and Port are HostName, User and Port in ssh_config.
 	Address string
 	User    string
 	Port    int
+
+	// Route, if set, is the only route tried, and wins over everything else.
+	Route *keyring.Route
 
 	// Jump is a chain of jump hosts, as ssh -J takes it.
 	Jump string

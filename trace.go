@@ -20,6 +20,8 @@ type Trace struct {
 	Attempt func(hop string, a Attempt)
 	// Banner gives the server's text for users, escaped.
 	Banner func(hop, text string)
+	// ProxyOutput gives what a ProxyCommand writes to its stderr, escaped.
+	ProxyOutput func(hop, text string)
 	// SystemSSH reports that the login goes through the system's ssh, and why.
 	SystemSSH func(hop, reason string)
 	// Note reports anything else that shaped the login, such as a recorded host
@@ -64,7 +66,7 @@ func traceOf(ctx context.Context) Trace {
 	if t.Done == nil {
 		t.Done = func(string, time.Duration, error) {}
 	}
-	for _, hook := range []*func(string, string){&t.Banner, &t.SystemSSH, &t.Note} {
+	for _, hook := range []*func(string, string){&t.Banner, &t.ProxyOutput, &t.SystemSSH, &t.Note} {
 		if *hook == nil {
 			*hook = func(string, string) {}
 		}

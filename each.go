@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"sync"
 	"time"
 )
 
@@ -43,6 +44,21 @@ type Result[T any] struct {
 // Status sums up the result.
 func (r Result[T]) Status() Status { return StatusOf(r.Err) }
 
+// Each connects to every host, runs work on it and lets go of the connection, at
+// the client's [Pace]. It yields one result for each host, as they finish.
+// Breaking out of the loop cancels the work under way.
+func Each[T any](ctx context.Context, client *Client, hosts []Host, work func(context.Context, *Conn) (T, error)) iter.Seq[Result[T]] {
+	return spread(ctx, client.Pace, hosts, func(ctx context.Context, r *Result[T]) {
+		conn, err := client.ConnectHost(ctx, r.Host)
+		if r.Err = err; err != nil {
+			return
+		}
+		defer conn.Close()
+		r.Warnings = conn.Info().Warnings
+		r.Value, r.Err = work(ctx, conn)
+	})
+}
+
 // EachHost is like [Each] for work that makes its own logins.
 func EachHost[T any](ctx context.Context, pace Pace, hosts []Host, work func(context.Context, Host) (T, error)) iter.Seq[Result[T]] {
 	return spread(ctx, pace, hosts, func(ctx context.Context, r *Result[T]) {
@@ -59,7 +75,7 @@ func spread[T any](ctx context.Context, pace Pace, hosts []Host, work func(conte
 		limit = 1
 	}
 	return func(yield func(Result[T]) bool) {
-		ctx, cancel := context.WithCancel(ctx)
+		ctx, cancel := context.WithCancel(context.WithValue(ctx, deadJumpsKey{}, new(sync.Map)))
 		done := make(chan Result[T])
 		running, failed := 0, 0
 		defer func() {

@@ -1,0 +1,130 @@
+package sshure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/budget"
+	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/hostkey"
+	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/sshconfig"
+)
+
+// maxQuote bounds the text of a host or a proxy within a message.
+const maxQuote = 300
+
+// diagnose explains err from the evidence of the hop's latest connection alone.
+func (h *hop) diagnose(err error) error {
+	var deeper *LoginError
+	switch {
+	case errors.As(err, &deeper), errors.Is(err, net.ErrClosed) && !h.dialled:
+		return err
+	case errors.Is(err, context.Canceled):
+		return h.interrupted(err)
+	}
+	e := h.evidence
+	failure := &LoginError{Hop: h.host.Name, Jump: h.jump, Attempts: h.attempts(), Banner: escape.Text(e.Banner + e.Notice), Err: err}
+	var untrusted *hostkey.Error
+	switch {
+	case errors.Is(err, budget.ErrThrottled):
+		failure.Err = errors.Join(err, ErrSkipped)
+		failure.Diagnosis = Diagnosis{Cause: Throttled, Certain: true,
+			Message: "not tried: more failed logins now would get this address banned by the server",
+			Fix:     "mend the logins that failed, then try again in a few seconds or with a longer --timeout"}
+	case errors.As(err, &untrusted):
+		failure.Diagnosis = h.diagnoseHostKey(untrusted)
+	case !h.dialled:
+		failure.Diagnosis = h.diagnoseDial(err)
+		if c := failure.Cause; h.through != nil && (c == ForwardingProhibited || c == HostKeyChanged) {
+			failure.Hop, failure.Jump = h.through.target.host.Name, true
+		}
+	case e.Methods == nil:
+		failure.Diagnosis = h.diagnoseHandshake(err)
+	default:
+		failure.Diagnosis = h.diagnoseRefusal(err)
+	}
+	if e.NeedsSSH != "" && h.reason == "" {
+		failure.Fix = fmt.Sprintf("put OpenSSH's ssh on PATH (not on Windows), which sshure needs here: %s", e.NeedsSSH)
+	}
+	failure.Message, failure.Fix = escape.Line(failure.Message), escape.Line(failure.Fix)
+	return failure
+}
+
+// interrupted is the error of a login whose context ended.
+func (t *Target) interrupted(cause error) error {
+	if !timedOut(cause) {
+		return fmt.Errorf("%w: the login to %s was interrupted: %w", ErrSkipped, t.host.Name, cause)
+	}
+	return &LoginError{Hop: t.host.Name, Jump: t.jump, Err: cause, Diagnosis: Diagnosis{
+		Cause: ConnectionTimeout, Certain: true, Message: "no login to " + t.address() + " within the time limit", Fix: t.timeoutFix(),
+	}}
+}
+
+func (h *hop) diagnoseHostKey(e *hostkey.Error) Diagnosis {
+	key := describeHostKey(e.Key)
+	switch e.Kind {
+	case hostkey.Unknown:
+		return Diagnosis{Cause: HostKeyUnknown, Certain: true,
+			Message: fmt.Sprintf("the host key is not known: %s shows %s", e.Name, key),
+			Fix:     fmt.Sprintf("compare it with the host's own, then: sshure trust %s --fingerprint %s", h.word(), fingerprint(e.Key))}
+	case hostkey.Changed:
+		d := Diagnosis{Cause: HostKeyChanged, Certain: true, Fix: h.replaceKeyFix(),
+			Message: fmt.Sprintf("the host key has changed: %s shows %s, not the key at %s", e.Name, key, e.Where)}
+		if h.host.HostKey != nil {
+			d.Message = fmt.Sprintf("the host key has changed: %s shows %s, not the pinned %s", e.Name, key, describeHostKey(h.host.HostKey))
+			d.Fix = "find out whether the host was reinstalled or another machine answers, before pinning its new key"
+		}
+		return d
+	case hostkey.Revoked:
+		return Diagnosis{Cause: HostKeyRevoked, Certain: true,
+			Message: fmt.Sprintf("the host key %s is revoked at %s", key, e.Where),
+			Fix:     "give the host a new key from its console (ssh-keygen -A, after removing the old ones), then: sshure trust " + h.word()}
+	}
+	return Diagnosis{Cause: HostCertificateInvalid, Certain: true,
+		Message: "the host's certificate is not valid: " + e.Reason,
+		Fix:     fmt.Sprintf("sign the host's key again: ssh-keygen -s CA -h -I %s -n %s HOST_KEY.pub", h.Settings.HostName, h.Settings.HostName)}
+}
+
+func fingerprint(key ssh.PublicKey) string { return ssh.FingerprintSHA256(identity.Plain(key)) }
+
+func describeHostKey(key ssh.PublicKey) string { return identity.Describe(identity.Plain(key), "") }
+
+func (t *Target) replaceKeyFix() string {
+	return fmt.Sprintf("if the host was reinstalled, get its fingerprint from its console, then: sshure trust %s --replace --fingerprint FP", t.word())
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// word returns the host's name as one word of a command to type.
+func (t *Target) word() string { return shellWord(t.host.Name) }
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// at returns " (file:line)" for a keyword that is set, and otherwise "".
+func at(s *sshconfig.Settings, keyword sshconfig.Keyword) string {
+	if origin := s.Origin(keyword); origin != (sshconfig.Origin{}) {
+		return " (" + origin.String() + ")"
+	}
+	return ""
+}
+
+// quote returns the start of a host's text, on one line.
+func quote(text string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) > maxQuote {
+		text = strings.ToValidUTF8(text[:maxQuote], "") + "..."
+	}
+	return `"` + text + `"`
+}

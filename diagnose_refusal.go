@@ -1,0 +1,290 @@
+package sshure
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/login"
+	"github.com/sshure/sshure/sshconfig"
+)
+
+var accountExpired = regexp.MustCompile(`(?i)account (has expired|is locked|locked)`)
+
+// A refusal is the evidence of a login that got as far as credentials.
+type refusal struct {
+	*hop
+	*login.Evidence
+	offers []*login.Offer
+	user   string
+}
+
+// diagnoseRefusal goes from what the evidence proves to what it merely suggests.
+func (h *hop) diagnoseRefusal(err error) Diagnosis {
+	r := refusal{h, h.evidence, h.offers(), h.Settings.User}
+	var system *systemError
+	if timedOut(err) && r.find(func(o *login.Offer) bool { return o.Known && o.Err != nil }) == nil {
+		return h.stalled()
+	}
+	for _, explain := range []func() Diagnosis{r.account, r.ending, r.secondFactor, r.knownKey, r.certificates, r.password, r.methods, r.unusable, r.bareRefusal} {
+		if d := explain(); d.Cause != "" {
+			if errors.As(err, &system) {
+				d.Certain, d.Message = false, d.Message+"; "+system.Error()
+			}
+			return d
+		}
+	}
+	d := Diagnosis{Cause: NoCredentials, Certain: true,
+		Message: fmt.Sprintf("there is nothing to log in with: the server takes %s", strings.Join(r.Methods, ", ")),
+		Fix:     "name a key with -i or IdentityFile, or load one with ssh-add"}
+	if r.takesPasswords() {
+		d.Fix += ", or give a password with --password-file"
+	}
+	if errors.As(err, &system) {
+		d.Cause, d.Certain, d.Message = KeyRefused, false, system.Error()
+	}
+	return d
+}
+
+func (r refusal) find(match func(*login.Offer) bool) *login.Offer {
+	if i := slices.IndexFunc(r.offers, match); i >= 0 {
+		return r.offers[i]
+	}
+	return nil
+}
+
+func refusedKey(o *login.Offer) bool      { return o.Identity != nil && o.Refused }
+func refusedPassword(o *login.Offer) bool { return o.Identity == nil && o.Refused }
+
+// chosen reports whether someone picked this key for the host.
+func chosen(o *login.Offer) bool {
+	return o.Identity != nil && (o.Identity.Origin != "" || o.Identity.Ours() && !o.Identity.Archived)
+}
+
+func refusedChoice(o *login.Offer) bool { return refusedKey(o) && chosen(o) }
+
+func (r refusal) takesPasswords() bool {
+	return slices.Contains(r.Methods, login.Password) || slices.Contains(r.Methods, login.Interactive)
+}
+
+func (r refusal) lookInside() string {
+	return fmt.Sprintf("sshure doctor %s --via USER tells which, from inside, as any user who can log in", r.word())
+}
+
+// account reads what PAM says once a credential has passed.
+func (r refusal) account() Diagnosis {
+	switch {
+	case r.find(func(o *login.Offer) bool { return errors.Is(o.Err, login.ErrExpired) }) != nil:
+		return Diagnosis{Cause: PasswordExpired, Certain: true, Message: "the password of " + r.user + " has expired", Fix: "set a new one at the prompt of: ssh -t " + r.word()}
+	case accountExpired.MatchString(r.Notice):
+		return Diagnosis{Cause: AccountLocked, Certain: true, Message: "the account is closed: " + quote(r.Notice), Fix: "on the host, as root: chage -E -1 " + shellWord(r.user)}
+	}
+	last := r.find(func(o *login.Offer) bool { return (o.Signed || o.Identity == nil && o.Sent) && !o.Refused && !o.Accepted && o.Err == nil })
+	fix := "wait if the host is booting or shutting down; otherwise remove /etc/nologin or /run/nologin there"
+	switch {
+	case r.Notice != "" && r.Closed && last != nil:
+		return Diagnosis{Cause: LoginDisabled, Certain: true, Message: "logins are switched off: " + quote(r.Notice), Fix: fix}
+	case r.Notice != "" && r.find(refusedPassword) != nil:
+		return Diagnosis{Cause: LoginDisabled, Possible: []Cause{PasswordRefused}, Message: "the server turns the login down: " + quote(r.Notice), Fix: fix}
+	case r.Closed && last != nil:
+		return Diagnosis{Cause: LoginDisabled, Possible: []Cause{UserNotAllowed, AccountLocked, ConnectionRefused},
+			Message: "the connection was closed after the credential was sent, as it is when PAM turns an account down", Fix: "try again; if it repeats, " + r.lookInside()}
+	}
+	return Diagnosis{}
+}
+
+// ending covers a server that hung up.
+func (r refusal) ending() Diagnosis {
+	untried := 0
+	for _, o := range r.offers {
+		if !o.Sent && o.Err == nil {
+			untried++
+		}
+	}
+	switch {
+	case r.TooMany() && untried > 0:
+		return Diagnosis{Cause: TooManyKeys, Certain: true, Fix: r.chooseKeyFix(),
+			Message: fmt.Sprintf("the server hung up at its MaxAuthTries, with %d of %d credentials not yet offered", untried, len(r.offers))}
+	case !r.TooMany() && (r.Closed || r.Disconnect != "") && r.find(func(o *login.Offer) bool { return o.Refused }) == nil:
+		return r.hungUp()
+	}
+	return Diagnosis{}
+}
+
+func (t *Target) chooseKeyFix() string {
+	return "name the host's key in ssh_config with IdentityFile (its .pub, for a key in an agent) and IdentitiesOnly yes"
+}
+
+func (r refusal) secondFactor() Diagnosis {
+	if !r.Partial() || r.find(refusedPassword) != nil || r.find(func(o *login.Offer) bool { return o.Known && o.Err != nil }) != nil {
+		return Diagnosis{}
+	}
+	d := Diagnosis{Cause: SecondFactorRequired, Certain: true,
+		Message: "the server took the first credential, and also wants " + strings.Join(r.Remaining, " or "),
+		Fix:     "run from a terminal to answer its prompt, or give a password with --password-file"}
+	if slices.Equal(r.Remaining, []string{login.PublicKey}) {
+		d.Message, d.Fix = "the server took the first credential, and also wants a further key", "name that key with -i or IdentityFile, or load it with ssh-add"
+	}
+	return d
+}
+
+// knownKey covers a key that the server said it would take.
+func (r refusal) knownKey() Diagnosis {
+	// tinysshd says that of every Ed25519 key.
+	honest := !strings.Contains(r.Version, "tinyssh")
+	if o := r.find(func(o *login.Offer) bool { return o.Known && o.Err != nil }); o != nil {
+		d := r.broken(o)
+		d.Certain = honest
+		return d
+	}
+	o := r.find(func(o *login.Offer) bool { return o.Signed && o.Refused })
+	switch {
+	case o == nil || !honest:
+		return Diagnosis{}
+	case r.user == "root":
+		return Diagnosis{Cause: RootLoginDisabled, Possible: []Cause{KeyRestricted, AccountLocked},
+			Message: "the server knows the key and its signature is good, yet root may not log in",
+			Fix:     "log in as another user with --sudo, or set PermitRootLogin prohibit-password in the host's sshd_config"}
+	}
+	return Diagnosis{Cause: KeyRefused, Possible: []Cause{KeyRestricted, AccountLocked, UserNotAllowed},
+		Message: "the server knows " + o.Identity.Name + " and its signature is good, yet turns the login down", Fix: r.lookInside()}
+}
+
+// certificates judges the most promising of the refused certificates.
+func (r refusal) certificates() Diagnosis {
+	var best Diagnosis
+	for _, o := range r.offers {
+		if !refusedKey(o) {
+			continue
+		}
+		if cert, ok := o.Identity.Key.(*ssh.Certificate); ok {
+			if d := r.certificate(o, cert); d.Cause.stage() > best.Cause.stage() {
+				best = d
+			}
+		}
+	}
+	if !best.Certain && r.find(refusedPassword) != nil {
+		return Diagnosis{}
+	}
+	return best
+}
+
+func (r refusal) certificate(o *login.Offer, cert *ssh.Certificate) Diagnosis {
+	renew := "get a new certificate and ssh-add it"
+	if o.Identity.Kind != identity.Agent {
+		renew = "get a new certificate in place of " + o.Identity.Name
+	}
+	unsure := []Cause{CANotTrusted, UserNotAllowed, NoSuchUser}
+	switch from, until := lifetime(cert); {
+	case expired(cert):
+		return Diagnosis{Cause: CertificateExpired, Certain: true, Message: "certificate expired " + span(time.Since(until)) + " ago", Fix: renew}
+	case early(cert):
+		return Diagnosis{Cause: CertificateNotYetValid, Certain: true, Message: "certificate is not valid for another " + span(time.Until(from)),
+			Fix: "wait until " + moment(from) + ", or set the CA's clock right and " + renew}
+	case cert.CertType != ssh.UserCert:
+		return Diagnosis{Cause: CertificateRefused, Certain: true, Message: "the certificate is a host's, not a user's", Fix: renew + ", signed without -h"}
+	case len(cert.ValidPrincipals) == 0:
+		return Diagnosis{Cause: CertificatePrincipal, Possible: unsure, Fix: renew + ", with the principal " + r.user,
+			Message: "the certificate names no principal, which TrustedUserCAKeys never allows, and OpenSSH 10.3 and later refuse everywhere"}
+	case !slices.Contains(cert.ValidPrincipals, r.user):
+		return Diagnosis{Cause: CertificatePrincipal, Possible: unsure, Fix: "log in as one of those with -l, or " + renew + ", with the principal " + r.user,
+			Message: fmt.Sprintf("the certificate is for %s, not for %s", strings.Join(cert.ValidPrincipals, ", "), r.user)}
+	}
+	d := Diagnosis{Cause: CertificateRefused, Possible: unsure, Message: "the server refuses a certificate that is in date and names " + r.user, Fix: r.lookInside()}
+	if source := cert.CriticalOptions["source-address"]; source != "" {
+		d.Message += "; it is valid only from " + source
+	}
+	return d
+}
+
+func (r refusal) password() Diagnosis {
+	if r.find(refusedPassword) == nil {
+		return Diagnosis{}
+	}
+	d := Diagnosis{Cause: PasswordRefused, Possible: []Cause{NoSuchUser, UserNotAllowed, AccountLocked},
+		Message: "the server refuses the password for " + r.user, Fix: "check the user and the password; if they are right, " + r.lookInside()}
+	if r.user == "root" {
+		d.Possible = []Cause{RootLoginDisabled, UserNotAllowed, AccountLocked}
+		d.Message += ", as sshd does by default even when it is right"
+	}
+	return d
+}
+
+// methods covers credentials of a kind that the server does not take.
+func (r refusal) methods() Diagnosis {
+	ruledOut := func(method string) bool {
+		return r.find(func(o *login.Offer) bool { return o.Method == method && errors.Is(o.Err, login.ErrMethod) }) != nil
+	}
+	takes := "it takes " + strings.Join(r.Methods, ", ")
+	switch {
+	case ruledOut(login.Password) && !r.takesPasswords() && r.find(refusedChoice) == nil:
+		d := Diagnosis{Cause: PasswordNotAllowed, Certain: true, Message: "the server does not take passwords: " + takes,
+			Fix: "name a key that the host knows with -i or IdentityFile, or load one with ssh-add"}
+		if r.find(refusedKey) != nil {
+			d.Certain, d.Possible = false, []Cause{KeyRefused}
+		}
+		return d
+	case ruledOut(login.Password) && r.takesPasswords() && r.check.Suspect():
+		return Diagnosis{Cause: HostKeyChanged, Certain: true, Message: "no password is sent to a host whose key has changed", Fix: r.replaceKeyFix()}
+	case ruledOut(login.Password) && r.takesPasswords() && r.find(refusedKey) == nil:
+		return Diagnosis{Cause: PasswordNotAllowed, Certain: true, Message: "the configuration rules out passwords", Fix: r.settingFix(sshconfig.PasswordAuthentication)}
+	case ruledOut(login.PublicKey) && slices.Contains(r.Methods, login.PublicKey):
+		return Diagnosis{Cause: PublicKeyNotAllowed, Certain: true, Message: "the configuration rules out keys", Fix: r.settingFix(sshconfig.PubkeyAuthentication)}
+	case ruledOut(login.PublicKey) && r.find(func(o *login.Offer) bool { return o.Method == login.Password && o.Err != nil }) == nil:
+		return Diagnosis{Cause: PublicKeyNotAllowed, Certain: true, Message: "the server does not take keys, or not first: " + takes,
+			Fix: "give a password with --password-file, or set PubkeyAuthentication yes in the host's sshd_config"}
+	}
+	return Diagnosis{}
+}
+
+func (r refusal) settingFix(keyword sshconfig.Keyword) string {
+	if at(r.Settings, keyword) == "" {
+		keyword = sshconfig.PreferredAuthentications
+	}
+	return "change " + string(keyword) + at(r.Settings, keyword)
+}
+
+// unusable covers a credential that never reached the server. It is the cause
+// unless a key that was picked for the host did, and was refused.
+func (r refusal) unusable() Diagnosis {
+	broken := func(o *login.Offer) bool {
+		return o.Err != nil && !errors.Is(o.Err, login.ErrMethod) && !errors.Is(o.Err, login.ErrUnanswered)
+	}
+	o := r.find(func(o *login.Offer) bool { return broken(o) && (chosen(o) || o.Identity == nil) })
+	if o == nil {
+		o = r.find(broken)
+	}
+	if o == nil || o.Identity != nil && r.find(refusedChoice) != nil {
+		return Diagnosis{}
+	}
+	d := r.broken(o)
+	if r.find(refusedKey) != nil {
+		d.Certain, d.Possible = false, []Cause{KeyRefused}
+	}
+	return d
+}
+
+func (r refusal) bareRefusal() Diagnosis {
+	count := 0
+	for _, o := range r.offers {
+		if refusedKey(o) {
+			count++
+		}
+	}
+	if count == 0 {
+		return Diagnosis{}
+	}
+	d := Diagnosis{Cause: KeyRefused, Message: fmt.Sprintf("the server refuses all %d keys for %s", count, r.user),
+		Possible: []Cause{KeyNotAuthorized, NoSuchUser, BadPermissions, UserNotAllowed, KeyRestricted, AccountLocked},
+		Fix:      "check the user and the key; " + r.lookInside()}
+	if count == 1 {
+		d.Message = "the server refuses the key for " + r.user
+	}
+	return d
+}

@@ -1,0 +1,134 @@
+package sshure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/escape"
+)
+
+// socketScript prints what keeps this user from the unix socket $1.
+const socketScript = `if [ -S "$1" ]; then [ -w "$1" ] && echo open || echo denied; exit; fi
+dir=$1
+while dir=$(dirname -- "$dir"); [ ! -e "$dir" ]; do :; done
+[ -d "$dir" ] && [ ! -x "$dir" ] && echo denied || echo missing`
+
+const explainPatience = 10 * time.Second
+
+// DialContext connects from the host to a "tcp" or "unix" address. The connection
+// has a CloseWrite method. A refusal is a [*NeedError].
+func (c *Conn) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	if c.info.Suspect {
+		return nil, c.suspect()
+	}
+	conn, err := c.ssh.DialContext(ctx, network, address)
+	var refused *ssh.OpenChannelError
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return conn, err
+	case !errors.As(err, &refused):
+		return nil, fmt.Errorf("connecting to %s from %s: %w", address, c.target.host.Name, err)
+	case network == "unix":
+		return nil, &NeedError{c.diagnoseSocket(ctx, address, refused), err}
+	case refused.Reason == ssh.Prohibited:
+		return nil, &NeedError{forwardingProhibited(c.target.host.Name, address), err}
+	}
+	return nil, &NeedError{Diagnosis{
+		Cause:   PortClosed,
+		Certain: strings.Contains(refused.Message, "refused"),
+		Message: fmt.Sprintf("the host cannot connect to %s: %s", address, escape.Line(refused.Message)),
+		Fix:     fmt.Sprintf("start the service on %s, or correct the address", address),
+	}, err}
+}
+
+// diagnoseSocket asks the host, since sshd gives one answer for a missing socket,
+// a denied one and prohibited forwarding.
+func (c *Conn) diagnoseSocket(ctx context.Context, path string, refused *ssh.OpenChannelError) Diagnosis {
+	ctx, cancel := context.WithTimeout(ctx, explainPatience)
+	defer cancel()
+	out, _ := c.Shell(ctx, socketScript, path).Output()
+	user := c.reached.Settings.User
+	switch state := strings.TrimSpace(string(out)); {
+	case state == "missing":
+		return Diagnosis{Cause: SocketMissing, Certain: true, Message: "there is no socket at " + path,
+			Fix: "start the service that listens on " + path + ", or correct the path"}
+	case state == "denied":
+		return Diagnosis{Cause: SocketDenied, Certain: true, Message: fmt.Sprintf("%s may not use the socket %s", user, path),
+			Fix: fmt.Sprintf("on the host, find its group with ls -l %s, then: usermod -aG GROUP %s", path, user)}
+	case strings.Contains(refused.Message, "refused"):
+		return Diagnosis{Cause: SocketMissing, Certain: true, Message: "nothing listens on the socket " + path,
+			Fix: "start the service that listens on " + path}
+	}
+	d := forwardingProhibited(c.target.host.Name, path)
+	d.Certain = refused.Reason == ssh.Prohibited
+	if !d.Certain {
+		d.Possible = []Cause{SocketMissing}
+		d.Message = fmt.Sprintf("sshd will not connect to %s: forwarding is prohibited, or nothing listens there", path)
+	}
+	return d
+}
+
+func forwardingProhibited(host, address string) Diagnosis {
+	allow := "AllowTcpForwarding, PermitOpen"
+	if strings.HasPrefix(address, "/") {
+		allow = "AllowStreamLocalForwarding, AllowTcpForwarding"
+	}
+	return Diagnosis{
+		Cause: ForwardingProhibited, Certain: true, Message: "sshd does not forward to " + address,
+		Fix: fmt.Sprintf("on %s, look at %s and DisableForwarding in sshd_config, and at restrict or no-port-forwarding on the key's line", host, allow),
+	}
+}
+
+// Listen listens on a "tcp" or "unix" address on the host. ctx limits only the
+// request. A refusal is a [*NeedError].
+func (c *Conn) Listen(ctx context.Context, network, address string) (net.Listener, error) {
+	if c.info.Suspect {
+		return nil, c.suspect()
+	}
+	type result struct {
+		listener net.Listener
+		err      error
+	}
+	done := make(chan result)
+	go func() {
+		var r result
+		if c.master != nil {
+			r.listener, r.err = c.master.Listen(ctx, network, address)
+		} else {
+			r.listener, r.err = c.ssh.Listen(network, address)
+		}
+		select {
+		case done <- r:
+		case <-ctx.Done():
+			if r.err == nil {
+				_ = r.listener.Close()
+			}
+		}
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case r := <-done:
+		if r.err == nil || !strings.Contains(r.err.Error(), "denied by peer") && c.master == nil {
+			return r.listener, r.err
+		}
+		return nil, &NeedError{Diagnosis{
+			Cause:   ForwardingProhibited,
+			Message: "sshd will not listen on " + address + ": the address is in use or privileged, or forwarding is prohibited",
+			Fix:     "pick a free address, or look at AllowTcpForwarding, AllowStreamLocalForwarding and PermitListen in the host's sshd_config",
+		}, r.err}
+	}
+}
+
+func (c *Conn) suspect() error {
+	return &NeedError{Diagnosis: Diagnosis{
+		Cause: HostKeyChanged, Certain: true, Message: "nothing is forwarded through a host whose key has changed",
+		Fix: c.target.replaceKeyFix(),
+	}}
+}

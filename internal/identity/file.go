@@ -1,0 +1,111 @@
+package identity
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/textfile"
+)
+
+const maxKeyFile = 1 << 20
+
+// Files remembers parsed key files, so that a fleet reads each one once and
+// asks for its passphrase once. It sees changes on disk. The zero value is ready.
+type Files struct {
+	mu     sync.Mutex
+	byPath map[string]*keyFile
+}
+
+// A keyFile is a private key, a public key or a certificate on disk.
+type keyFile struct {
+	path   string
+	info   fs.FileInfo
+	public ssh.PublicKey
+	// err says why the file cannot sign. It is nil for an encrypted key.
+	err     error
+	decrypt func(passphrase []byte) (ssh.Signer, error)
+
+	mu       sync.Mutex
+	signer   ssh.Signer
+	declined error
+}
+
+func (f *Files) load(path string) *keyFile {
+	info, err := os.Stat(path)
+	if err != nil {
+		return &keyFile{path: path, err: errors.Unwrap(err)}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if old := f.byPath[path]; old != nil && unchanged(old.info, info) {
+		return old
+	}
+	file := &keyFile{path: path, info: info}
+	file.err = file.read()
+	if f.byPath == nil {
+		f.byPath = map[string]*keyFile{}
+	}
+	f.byPath[path] = file
+	return file
+}
+
+// unchanged holds for a pipe whatever its times, since it can be read only once.
+func unchanged(old, now fs.FileInfo) bool {
+	return os.SameFile(old, now) && old.Mode() == now.Mode() &&
+		(!now.Mode().IsRegular() || old.Size() == now.Size() && old.ModTime().Equal(now.ModTime()))
+}
+
+func (k *keyFile) read() error {
+	data, err := textfile.Read(k.path, maxKeyFile)
+	if err != nil {
+		return err
+	}
+	if !bytes.Contains(data, []byte("-----BEGIN ")) {
+		if k.public, _, _, _, err = ssh.ParseAuthorizedKey(data); err == nil {
+			return ErrNoPrivateKey
+		}
+	}
+	if err := k.parse(data); err != nil {
+		return err
+	}
+	if exposed(k.info) {
+		return ErrExposed
+	}
+	return nil
+}
+
+// A Passphrase gets the passphrase for the key at path and passes it to try,
+// again for as long as try reports it wrong and the user is willing.
+type Passphrase func(ctx context.Context, path string, try func(passphrase string) (right bool)) error
+
+// unlock returns the file's signer. Logins that need it while the user types
+// wait for that one answer.
+func (k *keyFile) unlock(ctx context.Context, s *Sources) (ssh.Signer, error) {
+	if k.err != nil || k.decrypt == nil {
+		return k.signer, k.err
+	}
+	defer s.Pause()()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	switch {
+	case k.signer != nil || k.declined != nil:
+		return k.signer, k.declined
+	case s.Passphrase == nil:
+		return nil, ErrPassphrase
+	}
+	failure := ErrPassphrase
+	err := s.Passphrase(ctx, k.path, func(passphrase string) bool {
+		k.signer, failure = k.decrypt([]byte(passphrase))
+		return !errors.Is(failure, ErrPassphrase)
+	})
+	if err == nil {
+		k.declined = failure
+	}
+	return k.signer, failure
+}

@@ -1,0 +1,101 @@
+package identity
+
+import (
+	"bytes"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/youmark/pkcs8"
+	"golang.org/x/crypto/ssh"
+)
+
+var errWrongPassphrase = fmt.Errorf("%w: the one given is wrong", ErrPassphrase)
+
+// parse fills in what can be known of a private key without its passphrase.
+func (k *keyFile) parse(data []byte) error {
+	if bytes.HasPrefix(data, []byte("PuTTY-User-Key-File")) {
+		return ErrPuTTY
+	}
+	// OpenSSL writes EC PARAMETERS, or certificates, before the key.
+	block, rest := pem.Decode(data)
+	for block != nil && !strings.HasSuffix(block.Type, "PRIVATE KEY") {
+		block, rest = pem.Decode(rest)
+	}
+	if block == nil {
+		return errors.New("it holds no whole private key")
+	}
+	switch block.Type {
+	case "ENCRYPTED PRIVATE KEY":
+		k.decrypt = func(passphrase []byte) (ssh.Signer, error) { return decryptPKCS8(block.Bytes, passphrase) }
+		return nil
+	case "OPENSSH PRIVATE KEY":
+		if err := k.parseEnvelope(block.Bytes); err != nil {
+			return err
+		}
+	}
+	data = pem.EncodeToMemory(block)
+	signer, err := ssh.ParsePrivateKey(data)
+	var locked *ssh.PassphraseMissingError
+	switch {
+	case errors.As(err, &locked):
+		k.decrypt = func(passphrase []byte) (ssh.Signer, error) { return decryptPEM(data, passphrase) }
+	case err != nil && strings.Contains(err.Error(), "unknown elliptic curve"), err != nil && block.Type == "EC PRIVATE KEY":
+		// LibreSSL, and so macOS, spells out a curve's parameters in place of its name.
+		return fmt.Errorf("%w: %w", ErrForeign, err)
+	case err != nil:
+		return err
+	default:
+		k.signer, k.public = signer, signer.PublicKey()
+	}
+	return nil
+}
+
+// parseEnvelope reads the clear part of OpenSSH's format (PROTOCOL.key).
+func (k *keyFile) parseEnvelope(data []byte) error {
+	var envelope struct {
+		Cipher, KDF, KDFOptions string
+		Keys                    uint32
+		Public                  []byte
+		Rest                    []byte `ssh:"rest"`
+	}
+	err := ssh.Unmarshal(bytes.TrimPrefix(data, []byte("openssh-key-v1\x00")), &envelope)
+	if err != nil {
+		return errors.New("the private key is damaged")
+	}
+	if k.public, err = ssh.ParsePublicKey(envelope.Public); err != nil {
+		return fmt.Errorf("%w: %w", ErrForeign, err)
+	}
+	if strings.HasPrefix(k.public.Type(), "sk-") {
+		return fmt.Errorf("%w: it is on a security key", ErrForeign)
+	}
+	switch envelope.Cipher {
+	case "none", "aes256-ctr", "aes256-cbc":
+		return nil
+	}
+	return fmt.Errorf("%w: it is encrypted with %s", ErrForeign, envelope.Cipher)
+}
+
+func decryptPEM(data, passphrase []byte) (ssh.Signer, error) {
+	signer, err := ssh.ParsePrivateKeyWithPassphrase(data, passphrase)
+	switch {
+	case err == nil:
+		return signer, nil
+	case errors.Is(err, x509.IncorrectPasswordError), strings.Contains(err.Error(), "asn1"):
+		return nil, errWrongPassphrase
+	}
+	return nil, fmt.Errorf("%w: %w", ErrForeign, err)
+}
+
+func decryptPKCS8(der, passphrase []byte) (ssh.Signer, error) {
+	key, err := pkcs8.ParsePKCS8PrivateKey(der, passphrase)
+	switch {
+	case err == nil:
+		return ssh.NewSignerFromKey(key)
+	case strings.Contains(err.Error(), "incorrect password"):
+		return nil, errWrongPassphrase
+	}
+	return nil, fmt.Errorf("%w: %w", ErrForeign, err)
+}

@@ -1,0 +1,125 @@
+package login
+
+import (
+	"crypto/rsa"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/sys/cpu"
+
+	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/sshconfig"
+)
+
+// ErrAlgorithm marks a key that the configuration or the server rules out.
+var ErrAlgorithm = errors.New("algorithm not allowed")
+
+// transportConfig returns the configured algorithms that x/crypto has. It would
+// drop the others silently, and take a list left empty for its defaults.
+func (h *handshake) transportConfig() (config ssh.Config, hostKeys []string) {
+	safe, old := ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
+	keep := func(keyword sshconfig.Keyword, wanted []string, have ...[]string) []string {
+		all := slices.Concat(have...)
+		var kept, dropped []string
+		for _, name := range wanted {
+			if slices.Contains(all, name) {
+				kept = append(kept, name)
+			} else {
+				dropped = append(dropped, name)
+			}
+		}
+		if len(kept) == 0 {
+			h.NeedsSSH = fmt.Sprintf("%s allows only %s", keyword, strings.Join(dropped, ","))
+		} else if len(dropped) > 0 && h.configured(keyword) {
+			h.Note(fmt.Sprintf("%s: not available here: %s", keyword, strings.Join(dropped, ",")))
+		}
+		return kept
+	}
+	s := h.Settings
+	config.KeyExchanges = keep(sshconfig.KexAlgorithms, s.List(sshconfig.KexAlgorithms), safe.KeyExchanges, old.KeyExchanges, []string{"curve25519-sha256@libssh.org"})
+	config.Ciphers = keep(sshconfig.Ciphers, s.List(sshconfig.Ciphers), safe.Ciphers, old.Ciphers)
+	config.MACs = keep(sshconfig.MACs, s.List(sshconfig.MACs), safe.MACs, old.MACs)
+	hostKeys = keep(sshconfig.HostKeyAlgorithms, h.HostKeyAlgorithms, safe.HostKeys, old.HostKeys)
+
+	// With AES in hardware, GCM is several times as fast as ssh's first choice.
+	if i := slices.Index(config.Ciphers, ssh.CipherAES128GCM); i > 0 && !h.configured(sshconfig.Ciphers) && (cpu.X86.HasAES || cpu.ARM64.HasAES) {
+		config.Ciphers = slices.Insert(slices.Delete(config.Ciphers, i, i+1), 0, ssh.CipherAES128GCM)
+	}
+	_, _ = fmt.Sscan(s.Get(sshconfig.RekeyLimit), &config.RekeyThreshold)
+	return config, hostKeys
+}
+
+func (h *handshake) configured(keyword sshconfig.Keyword) bool {
+	return h.Settings.Origin(keyword) != sshconfig.Origin{}
+}
+
+// Keyword returns the option that governs a failed negotiation, or "".
+func Keyword(e *ssh.AlgorithmNegotiationError) sshconfig.Keyword {
+	switch {
+	case e.What == "key exchange":
+		return sshconfig.KexAlgorithms
+	case e.What == "host key":
+		return sshconfig.HostKeyAlgorithms
+	case strings.HasSuffix(e.What, "cipher"):
+		return sshconfig.Ciphers
+	case strings.HasSuffix(e.What, "MAC"):
+		return sshconfig.MACs
+	}
+	return ""
+}
+
+// foreignAlgorithm says what ssh could agree on where x/crypto could not.
+func (h *handshake) foreignAlgorithm(e *ssh.AlgorithmNegotiationError) string {
+	wanted := []string{"zlib@openssh.com", "zlib"}
+	switch keyword := Keyword(e); keyword {
+	case "":
+	case sshconfig.HostKeyAlgorithms:
+		wanted = h.HostKeyAlgorithms
+	default:
+		wanted = h.Settings.List(keyword)
+	}
+	for _, name := range wanted {
+		if slices.Contains(e.RequestedAlgorithms, name) {
+			return "the server demands " + name
+		}
+	}
+	return ""
+}
+
+// sha1Certificates matches servers that announce SHA-2 for RSA, but take it for
+// plain keys only.
+var sha1Certificates = regexp.MustCompile(`OpenSSH_7\.[2-7]`)
+
+// signatureAlgorithms returns the algorithms that key may sign with, best first.
+func (h *handshake) signatureAlgorithms(key ssh.PublicKey) ([]string, error) {
+	plain := identity.Plain(key)
+	if k, ok := plain.(ssh.CryptoPublicKey); ok {
+		least := h.Settings.Int(sshconfig.RequiredRSASize)
+		if r, ok := k.CryptoPublicKey().(*rsa.PublicKey); ok && r.N.BitLen() < least {
+			return nil, fmt.Errorf("%w: RequiredRSASize asks for %d bits", ErrAlgorithm, least)
+		}
+	}
+	accepted := h.Settings.List(sshconfig.PubkeyAcceptedAlgorithms)
+	var algorithms []string
+	switch {
+	case key.Type() == ssh.CertAlgoRSAv01 && sha1Certificates.MatchString(h.Version):
+		algorithms = []string{ssh.KeyAlgoRSA}
+	case plain.Type() == ssh.KeyAlgoRSA:
+		suffix := strings.TrimPrefix(key.Type(), ssh.KeyAlgoRSA)
+		for _, name := range []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA} {
+			if slices.Contains(accepted, name+suffix) {
+				algorithms = append(algorithms, name)
+			}
+		}
+	case slices.Contains(accepted, key.Type()):
+		algorithms = []string{plain.Type()}
+	}
+	if len(algorithms) == 0 {
+		return nil, fmt.Errorf("%w: PubkeyAcceptedAlgorithms leaves out %s", ErrAlgorithm, key.Type())
+	}
+	return algorithms, nil
+}

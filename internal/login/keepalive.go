@@ -1,0 +1,38 @@
+package login
+
+import (
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// KeepAlive asks for a sign of life after each quiet interval, and closes conn
+// when that many asks in a row got none. Any byte counts as an answer, so a busy
+// link is never taken for a dead one. It returns when done is closed.
+func (w *Wire) KeepAlive(conn ssh.Conn, interval time.Duration, asks int, done <-chan struct{}) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	var asking atomic.Bool
+	for seen, quiet := w.reads.Load(), 0; ; {
+		select {
+		case <-done:
+			return
+		case <-ticker.C:
+		}
+		if now := w.reads.Load(); now != seen {
+			seen, quiet = now, 0
+			continue
+		}
+		if quiet++; quiet > asks {
+			_ = conn.Close()
+			return
+		}
+		if !asking.Swap(true) {
+			go func() {
+				defer asking.Store(false)
+				_, _, _ = conn.SendRequest("keepalive@openssh.com", true, nil)
+			}()
+		}
+	}
+}

@@ -1,0 +1,203 @@
+// Package login makes one SSH connection with x/crypto, and keeps the evidence
+// that explains a failure. It is the only code that knows that client's quirks.
+package login
+
+import (
+	"context"
+	"errors"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/sshconfig"
+)
+
+// The methods of RFC 4252 and RFC 4256.
+const (
+	PublicKey   = "publickey"
+	Password    = "password"
+	Interactive = "keyboard-interactive"
+)
+
+const maxBanner = 64 << 10
+
+// Config says how to log in.
+type Config struct {
+	Settings          *sshconfig.Settings
+	HostKeyAlgorithms []string
+	// Verify checks the host's key. A suspect host gets no password.
+	Verify func(remote net.Addr, key ssh.PublicKey) (suspect bool, err error)
+
+	Keys *identity.Sources
+	// Only, if set, is the key that must be accepted.
+	Only ssh.PublicKey
+	// Skip holds keys not to offer, because an earlier connection dealt with them.
+	Skip []ssh.PublicKey
+	// Password is the host's password, if one was supplied.
+	Password func(context.Context) (string, error)
+	// Ask puts a question of the given method to the user. It may be nil.
+	Ask func(ctx context.Context, method, question string, echo bool) (string, error)
+	// Foreign says why the system's ssh could log in by one of these methods, or
+	// "". It is nil where there is no such ssh.
+	Foreign func(methods []string) string
+
+	// OnReady is called when the server has listed its methods.
+	OnReady  func(*Evidence)
+	OnOffer  func(*Offer)
+	OnBanner func(string)
+	Note     func(string)
+}
+
+// Evidence is what one connection showed.
+type Evidence struct {
+	Opening
+	Key        ssh.PublicKey
+	Trusted    bool
+	Algorithms ssh.NegotiatedAlgorithms
+	// Methods are those offered at first, and Remaining those offered last.
+	Methods, Remaining []string
+	Offers             []*Offer
+	// Banner came before any credential, and Notice after one.
+	Banner, Notice string
+	// Disconnect is the server's reason for hanging up.
+	Disconnect string
+	// Closed means that the connection ended with no such reason.
+	Closed bool
+	// NeedsSSH says why the system's ssh could go further.
+	NeedsSSH string
+	// Typed is the password that the user typed, if the server took it.
+	Typed func() string
+}
+
+// TooMany reports whether the server hung up at its MaxAuthTries.
+func (e *Evidence) TooMany() bool {
+	return strings.Contains(strings.ToLower(e.Disconnect), "too many authentication failures")
+}
+
+// Partial reports whether the server took any credential.
+func (e *Evidence) Partial() bool {
+	return slices.ContainsFunc(e.Offers, func(o *Offer) bool { return o.Accepted })
+}
+
+// An Offer is one credential, and how far it got.
+type Offer struct {
+	Method string
+	// Identity is nil for passwords.
+	Identity *identity.Identity
+	// Sent means that the server saw it, Known that it said it would take the key,
+	// and Signed that it was given a signature made with Algorithm.
+	Sent, Known, Signed bool
+	Algorithm           string
+	Accepted, Refused   bool
+	// Asked means that the user had to answer something.
+	Asked bool
+	// Err is what went wrong on our side.
+	Err  error
+	Took time.Duration
+}
+
+// A Session is a connection that has logged in.
+type Session struct {
+	Conn     ssh.Conn
+	Channels <-chan ssh.NewChannel
+	Requests <-chan *ssh.Request
+	Wire     *Wire
+}
+
+// ErrRefused means that every credential was dealt with, and none got in.
+var ErrRefused = errors.New("no credential got in")
+
+type handshake struct {
+	Config
+	Evidence
+	ctx     context.Context
+	wire    *Wire
+	suspect bool
+	rounds
+	keyQueue
+	secrets
+}
+
+// Run logs in over conn, which it closes on failure. The evidence is never nil.
+func Run(ctx context.Context, conn net.Conn, config Config) (*Session, *Evidence, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	h := &handshake{Config: config, ctx: ctx, wire: Watch(conn)}
+	clientConfig := &ssh.ClientConfig{
+		User:            config.Settings.User,
+		ClientVersion:   "SSH-2.0-sshure",
+		HostKeyCallback: h.hostKey,
+		BannerCallback:  h.banner,
+		AuthCallback:    h.nextRound,
+	}
+	if clientConfig.Config, clientConfig.HostKeyAlgorithms = h.transportConfig(); h.NeedsSSH != "" {
+		return nil, &h.Evidence, errors.Join(errors.New(h.NeedsSSH), conn.Close())
+	}
+
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	c, channels, requests, err := ssh.NewClientConn(h.wire, config.Settings.HostName, clientConfig)
+	if err == nil {
+		h.settle(true)
+		if h.Only != nil && !h.proven() {
+			err = errors.Join(ErrRefused, c.Close())
+		}
+	}
+	if !stop() {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		h.explain(err)
+		return nil, &h.Evidence, err
+	}
+	return &Session{c, channels, requests, h.wire}, &h.Evidence, nil
+}
+
+func (h *handshake) hostKey(_ string, remote net.Addr, key ssh.PublicKey) (err error) {
+	if h.Trusted {
+		// x/crypto calls again only for a key that differs from the first.
+		return errors.New("the host's key changed in the middle of the connection")
+	}
+	h.Opening, h.Key = h.wire.Opening(), key
+	h.suspect, err = h.Verify(remote, key)
+	h.Trusted = err == nil
+	return err
+}
+
+func (h *handshake) banner(text string) error {
+	if len(h.Banner)+len(h.Notice)+len(text) > maxBanner {
+		return errors.New("the server's banner does not end")
+	}
+	if h.Methods == nil {
+		h.Banner += text
+	} else {
+		h.Notice += text
+	}
+	h.OnBanner(text)
+	return nil
+}
+
+// disconnectText matches the text of x/crypto's unexported disconnect error.
+var disconnectText = regexp.MustCompile(`ssh: disconnect, reason \d+: (".*")`)
+
+func (h *handshake) explain(err error) {
+	if h.Key == nil {
+		h.Opening = h.wire.Opening()
+	}
+	if m := disconnectText.FindStringSubmatch(err.Error()); m != nil {
+		h.Disconnect, _ = strconv.Unquote(m[1])
+	}
+	h.Closed = h.Disconnect == "" && !errors.Is(err, ErrRefused) && h.wire.broken.Load()
+	var negotiation *ssh.AlgorithmNegotiationError
+	if errors.As(err, &negotiation) {
+		h.NeedsSSH = h.foreignAlgorithm(negotiation)
+	}
+	if h.Methods != nil {
+		h.abandon()
+	}
+}

@@ -1,0 +1,185 @@
+package login
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/sshconfig"
+)
+
+// maxRounds stays under x/crypto's own cap, whose error would hide the evidence.
+const maxRounds = 63
+
+// ErrMethod marks a credential whose method the server or the configuration
+// rules out.
+var ErrMethod = errors.New("method not allowed")
+
+// rounds tracks the one credential that is with the server. A static list of
+// methods would skip a second publickey method, and let one signer's error drop
+// all the keys after it.
+type rounds struct {
+	current   *Offer
+	started   time.Time
+	writes    int64
+	successes int
+}
+
+func (h *handshake) nextRound(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
+	// x/crypto takes a dead link inside a method for one more refusal.
+	if h.wire.broken.Load() {
+		return nil, io.EOF
+	}
+	h.Remaining = state.AllowedMethods
+	if h.Methods == nil {
+		h.Methods, h.Algorithms = append([]string{}, state.AllowedMethods...), state.Algorithms
+		h.binding = &identity.Binding{HostKey: h.Opening.HostKey, SessionID: state.Metadata.SessionID(), Signature: h.Signature}
+		h.OnReady(&h.Evidence)
+	}
+	passed := len(state.PartialSuccessMethods) > h.successes
+	h.successes = len(state.PartialSuccessMethods)
+	h.settle(passed)
+	if passed {
+		h.requeue()
+	}
+	if len(state.TriedMethods)+h.successes >= maxRounds {
+		return nil, ErrRefused
+	}
+	for _, method := range h.order() {
+		if !slices.Contains(h.Remaining, method) {
+			continue
+		}
+		var next ssh.AuthMethod
+		switch {
+		case method == PublicKey:
+			next = h.nextKey()
+		case h.Only != nil && !h.proven() && slices.Contains(h.Remaining, PublicKey):
+		case h.handOver():
+			return nil, ErrRefused
+		case method == Password:
+			next = h.nextPassword()
+		case method == Interactive:
+			next = h.nextInteractive()
+		}
+		if next != nil {
+			return next, nil
+		}
+	}
+	h.handOver()
+	return nil, ErrRefused
+}
+
+// order returns the methods to try. A supplied password goes by the password
+// method first, where no prompt has to be interpreted.
+func (h *handshake) order() []string {
+	order := []string{PublicKey, Interactive, Password}
+	if h.Config.Password != nil {
+		order = []string{PublicKey, Password, Interactive}
+	}
+	if preferred := h.Settings.Get(sshconfig.PreferredAuthentications); preferred != "" {
+		order = strings.Split(preferred, ",")
+	}
+	return slices.DeleteFunc(order, func(method string) bool {
+		switch method {
+		case PublicKey:
+			return h.Settings.Get(sshconfig.PubkeyAuthentication) == "no"
+		case Password:
+			return h.suspect || !h.Settings.Bool(sshconfig.PasswordAuthentication)
+		case Interactive:
+			return h.suspect || !h.Settings.Bool(sshconfig.KbdInteractiveAuthentication)
+		}
+		return true
+	})
+}
+
+// handOver reports whether the system's ssh has a credential that we cannot use.
+// It comes before passwords, as it would in ssh.
+func (h *handshake) handOver() bool {
+	if h.Foreign == nil {
+		return false
+	}
+	for _, o := range h.Offers {
+		if errors.Is(o.Err, identity.ErrForeign) {
+			h.NeedsSSH = o.Identity.Name + ": " + o.Err.Error()
+			return true
+		}
+	}
+	if h.Only == nil {
+		h.NeedsSSH = h.Foreign(h.Remaining)
+	}
+	return h.NeedsSSH != ""
+}
+
+func (h *handshake) begin(o *Offer) {
+	if !slices.Contains(h.Offers, o) {
+		h.Offers = append(h.Offers, o)
+	}
+	h.current, h.started, h.writes = o, time.Now(), h.wire.writes.Load()
+}
+
+// settle records the server's answer to the current offer.
+func (h *handshake) settle(accepted bool) {
+	o := h.current
+	if o == nil {
+		return
+	}
+	h.current = nil
+	o.Took += time.Since(h.started)
+	o.Accepted = accepted
+	if o.Method == PublicKey {
+		if again := h.settleKey(o); again {
+			return
+		}
+	} else {
+		h.settleSecret(o)
+	}
+	o.Refused = !accepted && o.Sent && o.Err == nil
+	h.OnOffer(o)
+}
+
+// skip records a credential that never goes to the server.
+func (h *handshake) skip(o *Offer) {
+	h.Offers = append(h.Offers, o)
+	h.OnOffer(o)
+}
+
+// abandon completes the list of offers once the login has failed.
+func (h *handshake) abandon() {
+	if o := h.current; o != nil && h.TooMany() {
+		// sshd hangs up in place of its last refusal.
+		h.settle(false)
+	} else if o != nil {
+		o.Sent, o.Took = o.Sent || o.Method == PublicKey, time.Since(h.started)
+		h.OnOffer(o)
+	}
+	usable := func(methods ...string) error {
+		for _, method := range methods {
+			if slices.Contains(h.order(), method) && (slices.Contains(h.Methods, method) || slices.Contains(h.Remaining, method)) {
+				return nil
+			}
+		}
+		return ErrMethod
+	}
+	for h.ctx.Err() == nil && h.fill() {
+		id := h.pop()
+		if id.Err != nil {
+			h.skip(&Offer{Method: PublicKey, Identity: id, Err: id.Err})
+		} else {
+			h.skip(&Offer{Method: PublicKey, Identity: id, Err: usable(PublicKey)})
+		}
+	}
+	if h.Config.Password != nil && h.Only == nil && !slices.ContainsFunc(h.Offers, func(o *Offer) bool { return o.Identity == nil }) {
+		h.skip(&Offer{Method: Password, Err: usable(Password, Interactive)})
+	}
+}
+
+func (h *handshake) proven() bool {
+	return slices.ContainsFunc(h.Offers, func(o *Offer) bool {
+		return o.Accepted && o.Identity != nil && identity.Same(o.Identity.Key, h.Only)
+	})
+}

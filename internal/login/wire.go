@@ -1,0 +1,109 @@
+package login
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/crypto/ssh"
+)
+
+const (
+	// maxOpening bounds the copy of the bytes before encryption starts.
+	maxOpening = 128 << 10
+	readBuffer = 64 << 10
+
+	msgNewKeys     = 21
+	msgKexReply    = 31
+	msgKexGEXReply = 33
+)
+
+// A Wire watches a connection for what x/crypto does not report: the text before
+// the version line, the host's signature, and whether anything moves.
+type Wire struct {
+	net.Conn
+	reader        *bufio.Reader
+	reads, writes atomic.Int64
+	broken        atomic.Bool
+
+	mu      sync.Mutex
+	opening []byte
+	sealed  bool
+}
+
+// Watch wraps conn.
+func Watch(conn net.Conn) *Wire {
+	return &Wire{Conn: conn, reader: bufio.NewReaderSize(conn, readBuffer)}
+}
+
+func (w *Wire) Read(p []byte) (int, error) {
+	n, err := w.reader.Read(p)
+	w.reads.Add(1)
+	if err != nil {
+		w.broken.Store(true)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.sealed && len(w.opening) < maxOpening {
+		w.opening = append(w.opening, p[:n]...)
+	}
+	return n, err
+}
+
+func (w *Wire) Write(p []byte) (int, error) {
+	w.writes.Add(1)
+	n, err := w.Conn.Write(p)
+	if err != nil {
+		w.broken.Store(true)
+	}
+	return n, err
+}
+
+// An Opening is what a server sent in the clear.
+type Opening struct {
+	// Preamble is the text before the version line.
+	Preamble string
+	Version  string
+	// HostKey and Signature come from the key exchange's reply, unverified.
+	HostKey, Signature []byte
+}
+
+// Opening stops the copying and returns what has arrived.
+func (w *Wire) Opening() Opening {
+	w.mu.Lock()
+	data := w.opening
+	w.opening, w.sealed = nil, true
+	w.mu.Unlock()
+
+	var o Opening
+	for offset := 0; o.Version == ""; {
+		line, rest, whole := bytes.Cut(data[offset:], []byte("\n"))
+		switch {
+		case !whole:
+			return Opening{Preamble: string(data)}
+		case bytes.HasPrefix(line, []byte("SSH-")):
+			o.Preamble, o.Version, data = string(data[:offset]), string(bytes.TrimSpace(line)), rest
+		default:
+			offset += len(line) + 1
+		}
+	}
+	// A packet is its length, the padding's length, a message and the padding.
+	for len(data) > 5 && data[5] != msgNewKeys {
+		size := int64(binary.BigEndian.Uint32(data))
+		if size < 2 || size > int64(len(data)-4) {
+			break
+		}
+		var reply struct {
+			HostKey, Exchange, Signature []byte
+			Padding                      []byte `ssh:"rest"`
+		}
+		if (data[5] == msgKexReply || data[5] == msgKexGEXReply) && ssh.Unmarshal(data[6:4+size], &reply) == nil {
+			o.HostKey, o.Signature = reply.HostKey, reply.Signature
+		}
+		data = data[4+size:]
+	}
+	return o
+}

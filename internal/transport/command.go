@@ -1,0 +1,128 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// exitPatience is how long a proxy command gets to end by itself, and then
+	// again after it has been told to.
+	exitPatience = 250 * time.Millisecond
+	keptStderr   = 4096
+)
+
+// A Command is a connection made by a ProxyCommand.
+type Command struct {
+	io.ReadWriter
+	closers []io.Closer
+	cmd     *exec.Cmd
+	exited  chan struct{}
+	once    sync.Once
+	stderr  tail
+}
+
+// StartCommand runs line in the user's shell. With fdpass the command hands
+// back a connected socket, and otherwise it carries the bytes itself. Its stderr
+// is kept, and also copied to show.
+func StartCommand(ctx context.Context, line string, fdpass bool, show func(string)) (*Command, error) {
+	c := &Command{cmd: shellCommand(line), exited: make(chan struct{})}
+	c.stderr.show = show
+	c.cmd.Stderr, c.cmd.WaitDelay = &c.stderr, exitPatience
+	if fdpass {
+		return c, c.startPassing(ctx)
+	}
+	theirIn, ourOut, err := os.Pipe()
+	if err != nil {
+		return c, err
+	}
+	defer theirIn.Close()
+	ourIn, theirOut, err := os.Pipe()
+	if err != nil {
+		return c, errors.Join(err, ourOut.Close())
+	}
+	defer theirOut.Close()
+	c.ReadWriter = struct {
+		io.Reader
+		io.Writer
+	}{ourIn, ourOut}
+	c.closers = []io.Closer{ourOut, ourIn}
+	c.cmd.Stdin, c.cmd.Stdout = theirIn, theirOut
+	return c, c.start()
+}
+
+func (c *Command) start() error {
+	if err := c.cmd.Start(); err != nil {
+		close(c.exited)
+		return errors.Join(err, c.Close())
+	}
+	go func() {
+		_ = c.cmd.Wait()
+		close(c.exited)
+	}()
+	return nil
+}
+
+// Close ends the command: by closing its input, then by a hang-up, then by force.
+func (c *Command) Close() error {
+	c.once.Do(func() {
+		for _, closer := range c.closers {
+			_ = closer.Close()
+		}
+		for _, signal := range []os.Signal{hangUp, os.Kill} {
+			select {
+			case <-c.exited:
+				return
+			case <-time.After(exitPatience):
+				_ = c.cmd.Process.Signal(signal)
+			}
+		}
+		<-c.exited
+	})
+	return nil
+}
+
+// Report closes the connection, and returns the end of the command's stderr and
+// its exit status, which is negative if it had to be stopped.
+func (c *Command) Report() (stderr string, status int) {
+	if c.cmd.Process == nil {
+		return "", -1
+	}
+	_ = c.Close()
+	return strings.TrimSpace(string(c.stderr.text)), c.cmd.ProcessState.ExitCode()
+}
+
+// LocalAddr is a placeholder, since a command has no address.
+func (*Command) LocalAddr() net.Addr { return &net.UnixAddr{Name: "proxy", Net: "command"} }
+
+// RemoteAddr is a placeholder too.
+func (c *Command) RemoteAddr() net.Addr { return c.LocalAddr() }
+
+// SetDeadline is not supported.
+func (*Command) SetDeadline(time.Time) error { return os.ErrNoDeadline }
+
+// SetReadDeadline is not supported.
+func (*Command) SetReadDeadline(time.Time) error { return os.ErrNoDeadline }
+
+// SetWriteDeadline is not supported.
+func (*Command) SetWriteDeadline(time.Time) error { return os.ErrNoDeadline }
+
+// A tail keeps the end of what is written to it.
+type tail struct {
+	text []byte
+	show func(string)
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.show(string(p))
+	t.text = append(t.text, p...)
+	t.text = t.text[max(0, len(t.text)-keptStderr):]
+	return len(p), nil
+}

@@ -1,0 +1,115 @@
+package sshure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/sshconfig"
+)
+
+// A Prompt is a question for the user.
+type Prompt struct {
+	Kind PromptKind
+	// Hop is the host whose login asks.
+	Hop string
+	// Text is the whole question, escaped.
+	Text string
+	// Echo reports whether the answer may be shown as it is typed.
+	Echo bool
+}
+
+// A PromptKind says what a [Prompt] asks for.
+type PromptKind int
+
+// The kinds of prompt.
+const (
+	AskPassphrase PromptKind = iota
+	AskPassword
+	// AskChallenge is a keyboard-interactive question from the server.
+	AskChallenge
+	// AskHostKey is answered with "yes", or with the key's fingerprint.
+	AskHostKey
+	AskSudo
+)
+
+var errNoPrompt = errors.New("nobody can be asked")
+
+func (c *Client) canAsk(t *Target) bool {
+	return c.Prompt != nil && !t.quiet && !t.Settings.Bool(sshconfig.BatchMode)
+}
+
+func (c *Client) ask(ctx context.Context, t *Target, kind PromptKind, text string, echo bool) (string, error) {
+	if !c.canAsk(t) {
+		return "", errNoPrompt
+	}
+	select {
+	case c.asking <- struct{}{}:
+		defer func() { <-c.asking }()
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+	return c.Prompt(ctx, Prompt{Kind: kind, Hop: t.host.Name, Text: escape.Text(text), Echo: echo})
+}
+
+func (h *hop) ask(ctx context.Context, kind PromptKind, text string, echo bool) (string, error) {
+	defer h.clock.pause()()
+	return h.client.ask(ctx, h.Target, kind, text, echo)
+}
+
+func (h *hop) askPassphrase(ctx context.Context, path string, try func(string) bool) error {
+	for range h.Settings.Int(sshconfig.NumberOfPasswordPrompts) {
+		passphrase, err := h.ask(ctx, AskPassphrase, fmt.Sprintf("Enter passphrase for key '%s': ", path), false)
+		if err != nil || passphrase == "" || try(passphrase) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *hop) askHostKey(ctx context.Context, question, fingerprint string) (bool, error) {
+	answer, err := h.ask(ctx, AskHostKey, question, true)
+	answer = strings.TrimSpace(answer)
+	return err == nil && (strings.EqualFold(answer, "yes") || answer == fingerprint), nil
+}
+
+// password returns the host's password: the one supplied, or the one that the
+// user typed for an earlier login to the same account. It is nil for neither.
+func (c *Client) password(t *Target) Secret {
+	switch {
+	case t.host.Password != nil:
+		return t.host.Password
+	case c.Password != nil && !t.jump:
+		return c.Password
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.typed[t.account()]
+}
+
+// remember keeps a typed password, or forgets it if password is nil.
+func (c *Client) remember(t *Target, password Secret) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.typed[t.account()] = password
+}
+
+// sudoPassword returns the password to give sudo, and whether there is one.
+func (c *Conn) sudoPassword(ctx context.Context) (string, bool, error) {
+	secret := c.target.host.SudoPassword
+	if secret == nil {
+		secret = c.client.password(c.target)
+	}
+	switch {
+	case c.info.Suspect, secret == nil && !c.client.canAsk(c.target):
+		return "", false, nil
+	case secret == nil:
+		question := fmt.Sprintf("[sudo] password for %s on %s: ", c.target.Settings.User, c.target.host.Name)
+		password, err := c.client.ask(ctx, c.target, AskSudo, question, false)
+		return password, err == nil, ctx.Err()
+	}
+	password, err := secret(ctx)
+	return password, err == nil, err
+}

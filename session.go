@@ -1,0 +1,192 @@
+package sshure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/escape"
+)
+
+const (
+	// sshd frees a session a moment after it closes the channel, so a refusal with
+	// nothing open is tried again a few times before it is believed.
+	refusalsBelieved = 4
+	refusalPause     = 15 * time.Millisecond
+)
+
+// sessions counts a link's session channels, to queue them at MaxSessions.
+type sessions struct {
+	mu sync.Mutex
+	// open are confirmed, and opening are asked for. peak is the most that were
+	// ever open, and so the limit once full is set by a refusal.
+	open, opening, peak int
+	full                bool
+	used                int
+	spare               *session
+	// changed is closed and replaced when a place comes free.
+	changed chan struct{}
+}
+
+// A session is a channel that has been asked for.
+type session struct {
+	ready, closed chan struct{}
+	channel       ssh.Channel
+	requests      chan *ssh.Request
+	err           error
+}
+
+// OpenSession opens a channel for one command, shell or subsystem, for callers
+// that speak RFC 4254 themselves. It waits its turn when the server's MaxSessions
+// is reached. The caller must drain the requests and close the channel.
+func (c *Conn) OpenSession(ctx context.Context) (ssh.Channel, <-chan *ssh.Request, error) {
+	for refusals := 0; ; {
+		s, changed, reused := c.nextSession()
+		if reused && strings.Contains(c.info.ServerVersion, "tinyssh") {
+			return c.sessionOnNewLogin(ctx)
+		}
+		if s == nil {
+			select {
+			case <-changed:
+				continue
+			case <-ctx.Done():
+				return nil, nil, context.Cause(ctx)
+			}
+		}
+		select {
+		case <-s.ready:
+		case <-ctx.Done():
+			go s.discard()
+			return nil, nil, context.Cause(ctx)
+		}
+		var refused *ssh.OpenChannelError
+		switch {
+		case s.err == nil:
+			if c.claim(s) {
+				return s.channel, s.requests, nil
+			}
+		case !errors.As(s.err, &refused):
+			return nil, nil, fmt.Errorf("the connection to %s has ended: %w", c.target.host.Name, s.err)
+		case c.idle():
+			if refusals++; refusals == refusalsBelieved {
+				return nil, nil, &LoginError{Hop: c.target.host.Name, Err: s.err, Diagnosis: Diagnosis{
+					Cause:   LoginDisabled,
+					Message: "the server takes the login but allows no session: " + escape.Line(refused.Message),
+					Fix:     "on the host, set MaxSessions above 0 for this user in sshd_config",
+				}}
+			}
+			time.Sleep(refusalPause << refusals)
+		}
+	}
+}
+
+// nextSession returns a channel that is open or on its way, or else something to
+// wait on. It also reports whether the link has had a session before.
+func (l *link) nextSession() (_ *session, changed <-chan struct{}, reused bool) {
+	q := &l.sessions
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	reused = q.peak+q.opening > 0
+	switch {
+	case reused && strings.Contains(l.info.ServerVersion, "tinyssh"):
+		return nil, nil, true
+	case q.spare != nil:
+		defer func() { q.spare = nil }()
+		return q.spare, nil, reused
+	case !q.full || q.open+q.opening < max(q.peak, 1):
+		return l.askForSession(), nil, reused
+	case q.changed == nil:
+		q.changed = make(chan struct{})
+	}
+	return nil, q.changed, reused
+}
+
+// claim reports whether s is still open. From a link's second session on it also
+// opens the next in advance, which saves that one a round trip.
+func (l *link) claim(s *session) bool {
+	select {
+	case <-s.closed:
+		return false
+	default:
+	}
+	q := &l.sessions
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.used++; q.used > 1 && q.spare == nil && !q.full && strings.Contains(l.info.ServerVersion, "OpenSSH") {
+		q.spare = l.askForSession()
+	}
+	return true
+}
+
+func (l *link) idle() bool {
+	l.sessions.mu.Lock()
+	defer l.sessions.mu.Unlock()
+	return l.sessions.open+l.sessions.opening == 0
+}
+
+// askForSession is called with the lock held.
+func (l *link) askForSession() *session {
+	q := &l.sessions
+	q.opening++
+	s := &session{ready: make(chan struct{}), closed: make(chan struct{}), requests: make(chan *ssh.Request, 16)}
+	go func() {
+		var requests <-chan *ssh.Request
+		s.channel, requests, s.err = l.ssh.OpenChannel("session", nil)
+		q.update(func() {
+			if q.opening--; s.err == nil {
+				q.open++
+				q.peak = max(q.peak, q.open)
+			} else {
+				q.full = true
+			}
+		})
+		close(s.ready)
+		if s.err != nil {
+			return
+		}
+		for request := range requests {
+			if request.Type == "keepalive@openssh.com" {
+				// sshd asks on any open channel, even a spare one that nobody reads.
+				_ = request.Reply(false, nil)
+				continue
+			}
+			s.requests <- request
+		}
+		close(s.closed)
+		q.update(func() { q.open-- })
+		close(s.requests)
+	}()
+	return s
+}
+
+func (q *sessions) update(change func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	change()
+	if q.changed != nil {
+		close(q.changed)
+		q.changed = nil
+	}
+}
+
+func (s *session) discard() {
+	if <-s.ready; s.err == nil {
+		_ = s.channel.Close()
+		ssh.DiscardRequests(s.requests)
+	}
+}
+
+// sessionOnNewLogin serves tinysshd, which allows one session on a connection.
+func (c *Conn) sessionOnNewLogin(ctx context.Context) (ssh.Channel, <-chan *ssh.Request, error) {
+	l, err := c.client.login(ctx, c.reached)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The server hangs up when the session ends.
+	return (&Conn{link: l, target: c.target}).OpenSession(ctx)
+}

@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/internal/master"
 	"github.com/sshure/sshure/keyring"
 )
@@ -80,6 +82,8 @@ type link struct {
 	client  *Client
 	reached *Target
 	ssh     *ssh.Client
+	wire    *login.Wire
+	binding *identity.Binding
 	// master is set where the system's ssh carries the connection.
 	master *master.Master
 	info   Info
@@ -112,14 +116,8 @@ func (c *Client) adopt(l *link) (*link, error) {
 	return l, nil
 }
 
-func (l *link) alive() bool {
-	select {
-	case <-l.done:
-		return false
-	default:
-		return true
-	}
-}
+// broken is true from the moment that the connection has failed or been closed.
+func (l *link) broken() bool { return l.wire.Broken() }
 
 // updatePatience bounds the wait for a host to prove its other keys.
 const updatePatience = time.Second

@@ -68,33 +68,32 @@ func (t *Target) interrupted(cause error) error {
 }
 
 func (h *hop) diagnoseHostKey(e *hostkey.Error) Diagnosis {
-	key := describeHostKey(e.Key)
 	switch e.Kind {
 	case hostkey.Unknown:
 		return Diagnosis{Cause: HostKeyUnknown, Certain: true,
-			Message: fmt.Sprintf("the host key is not known: %s shows %s", e.Name, key),
+			Message: e.Error(),
 			Fix:     fmt.Sprintf("compare it with the host's own, then: sshure trust %s --fingerprint %s", h.word(), fingerprint(e.Key))}
 	case hostkey.Changed:
 		d := Diagnosis{Cause: HostKeyChanged, Certain: true, Fix: h.replaceKeyFix(),
-			Message: fmt.Sprintf("the host key has changed: %s shows %s, not the key at %s", e.Name, key, e.Where)}
+			Message: e.Error()}
 		if h.host.HostKey != nil {
-			d.Message = fmt.Sprintf("the host key has changed: %s shows %s, not the pinned %s", e.Name, key, describeHostKey(h.host.HostKey))
 			d.Fix = "find out whether the host was reinstalled or another machine answers, before pinning its new key"
 		}
 		return d
+	case hostkey.Weak:
+		return Diagnosis{Cause: NoCommonAlgorithm, Certain: true, Message: e.Error(),
+			Fix: "give the host a longer key or an Ed25519 one; RequiredRSASize" + at(h.Settings, sshconfig.RequiredRSASize) + " sets the least size"}
 	case hostkey.Revoked:
 		return Diagnosis{Cause: HostKeyRevoked, Certain: true,
-			Message: fmt.Sprintf("the host key %s is revoked at %s", key, e.Where),
+			Message: e.Error(),
 			Fix:     "give the host a new key from its console (ssh-keygen -A, after removing the old ones), then: sshure trust " + h.word()}
 	}
 	return Diagnosis{Cause: HostCertificateInvalid, Certain: true,
-		Message: "the host's certificate is not valid: " + e.Reason,
+		Message: e.Error(),
 		Fix:     fmt.Sprintf("sign the host's key again: ssh-keygen -s CA -h -I %s -n %s HOST_KEY.pub", h.Settings.HostName, h.Settings.HostName)}
 }
 
 func fingerprint(key ssh.PublicKey) string { return ssh.FingerprintSHA256(identity.Plain(key)) }
-
-func describeHostKey(key ssh.PublicKey) string { return identity.Describe(identity.Plain(key), "") }
 
 func (t *Target) replaceKeyFix() string {
 	return fmt.Sprintf("if the host was reinstalled, get its fingerprint from its console, then: sshure trust %s --replace --fingerprint FP", t.word())

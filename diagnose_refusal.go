@@ -27,7 +27,7 @@ type refusal struct {
 
 // diagnoseRefusal goes from what the evidence proves to what it merely suggests.
 func (h *hop) diagnoseRefusal(err error) Diagnosis {
-	r := refusal{h, h.evidence, h.offers(), h.Settings.User}
+	r := refusal{h, h.evidence, slices.DeleteFunc(h.offers(), func(o *login.Offer) bool { return o.Probe }), h.Settings.User}
 	var system *systemError
 	if timedOut(err) && r.find(func(o *login.Offer) bool { return o.Known && o.Err != nil }) == nil {
 		return h.stalled()
@@ -85,7 +85,9 @@ func (r refusal) account() Diagnosis {
 	case accountExpired.MatchString(r.Notice):
 		return Diagnosis{Cause: AccountLocked, Certain: true, Message: "the account is closed: " + quote(r.Notice), Fix: "on the host, as root: chage -E -1 " + shellWord(r.user)}
 	}
-	last := r.find(func(o *login.Offer) bool { return (o.Signed || o.Identity == nil && o.Sent) && !o.Refused && !o.Accepted && o.Err == nil })
+	last := r.find(func(o *login.Offer) bool {
+		return (o.Signed || o.Identity == nil && o.Sent) && !o.Refused && !o.Accepted && o.Err == nil
+	})
 	fix := "wait if the host is booting or shutting down; otherwise remove /etc/nologin or /run/nologin there"
 	switch {
 	case r.Notice != "" && r.Closed && last != nil:

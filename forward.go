@@ -1,6 +1,7 @@
 package sshure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/identity"
 )
 
 // socketScript prints what keeps this user from the unix socket $1.
@@ -33,6 +35,9 @@ func (c *Conn) DialContext(ctx context.Context, network, address string) (net.Co
 	case err == nil || ctx.Err() != nil:
 		return conn, err
 	case !errors.As(err, &refused):
+		if c.broken() {
+			err = fmt.Errorf("the link died, so %w", ErrUnknown)
+		}
 		return nil, fmt.Errorf("connecting to %s from %s: %w", address, c.target.host.Name, err)
 	case network == "unix":
 		return nil, &NeedError{c.diagnoseSocket(ctx, address, refused), err}
@@ -124,6 +129,21 @@ func (c *Conn) Listen(ctx context.Context, network, address string) (net.Listene
 			Fix:     "pick a free address, or look at AllowTcpForwarding, AllowStreamLocalForwarding and PermitListen in the host's sshd_config",
 		}, r.err}
 	}
+}
+
+// DialAgent connects to the agent at socket on the host's behalf, for agent
+// forwarding. The agent is told so, and applies its keys' destination limits. An
+// empty socket means the agent that the login used.
+func (c *Conn) DialAgent(ctx context.Context, socket string) (net.Conn, error) {
+	if c.info.Suspect {
+		return nil, c.suspect()
+	}
+	if c.binding == nil {
+		return nil, errors.New("an agent cannot be forwarded over this connection")
+	}
+	binding := *c.binding
+	binding.Forwarding = true
+	return identity.DialAgent(ctx, cmp.Or(socket, identity.AgentPath(c.reached.Settings)), &binding)
 }
 
 func (c *Conn) suspect() error {

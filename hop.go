@@ -147,7 +147,7 @@ func (h *hop) native(ctx context.Context, conn net.Conn) (*link, error) {
 		h.trace.Note(h.host.Name, fmt.Sprintf("recorded the %s key of %s", h.evidence.Key.Type(), h.check.Name()))
 	}
 
-	l := &link{reached: h.Target, info: h.info()}
+	l := &link{reached: h.Target, wire: session.Wire, binding: session.Binding, info: h.info()}
 	none := make(chan *ssh.Request)
 	close(none)
 	l.ssh = ssh.NewClient(session.Conn, session.Channels, none)
@@ -184,6 +184,7 @@ func (h *hop) loginConfig() login.Config {
 		},
 		Keys:    &identity.Sources{Settings: h.Settings, Files: &h.client.keyFiles, Ours: h.ours, Pause: h.clock.pause},
 		Only:    h.host.OnlyKey,
+		Probe:   h.host.Probe,
 		Skip:    h.skip,
 		Foreign: h.methodNeedsSSH,
 		OnReady: func(e *login.Evidence) {

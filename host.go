@@ -25,6 +25,8 @@ type Host struct {
 	User    string
 	Port    int
 
+	// As, if set, is the user to log in as, whoever else is named anywhere.
+	As string
 	// Route, if set, is the only route tried, and wins over everything else.
 	Route *keyring.Route
 
@@ -55,6 +57,13 @@ type Host struct {
 	// the key: the login fails, and its [Attempt] holds the answer.
 	OnlyKey ssh.PublicKey
 
+	// Probe holds keys that the server is asked about, and never given a signature
+	// for, before any credential. Each gives an [Attempt], and a refused one uses
+	// up one of MaxAuthTries.
+	Probe []ssh.PublicKey
+
+	// Command and SessionType are what Match command and Match sessiontype see.
+	Command, SessionType string
 	// Origin says where the host was described, such as "hosts.yml:12".
 	Origin string
 }

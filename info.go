@@ -29,7 +29,7 @@ func (h *hop) info() Info {
 	}
 	failures, sha1 := 0, strings.HasSuffix(e.Algorithms.KeyExchange, "-sha1") || e.Algorithms.HostKey == ssh.KeyAlgoRSA || e.Algorithms.HostKey == ssh.CertAlgoRSAv01
 	for _, o := range h.offers() {
-		if o.Refused {
+		if o.Refused && !o.Probe {
 			failures++
 		}
 		if !o.Accepted {

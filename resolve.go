@@ -51,9 +51,10 @@ func (c *Client) resolve(ctx context.Context, host Host, depth int) (*Target, er
 	if err != nil {
 		return nil, withOrigin(host, err)
 	}
-	t.query.Host = name.Host
+	t.query = sshconfig.Query{Host: name.Host, Command: host.Command, SessionType: host.SessionType}
+	t.query.Overrides = overrides("command line", routeOptions(keyring.Route{User: host.As})...)
 	if !t.jump {
-		t.query.Overrides = overrides("command line", c.Options...)
+		t.query.Overrides = append(t.query.Overrides, overrides("command line", c.Options...)...)
 	}
 	t.query.Overrides = slices.Concat(t.query.Overrides,
 		overrides("command line", routeOptions(keyring.Route{User: name.User, Port: name.Port})...),
@@ -74,6 +75,7 @@ func (c *Client) resolve(ctx context.Context, host Host, depth int) (*Target, er
 	t.keys = saved.Keys
 	if host.Route != nil {
 		t.route = *host.Route
+		t.route.User = cmp.Or(host.As, t.route.User)
 		t.query.Overrides = append(overrides("saved state", routeOptions(t.route)...), t.query.Overrides...)
 		return t, c.configure(ctx, t, depth)
 	}
@@ -181,7 +183,7 @@ func routeOptions(r keyring.Route) []string {
 			lines = append(lines, sshconfig.Option(keyword, value))
 		}
 	}
-	set(sshconfig.HostName, literal(r.HostName))
+	set(sshconfig.HostName, r.HostName)
 	set(sshconfig.User, r.User)
 	set(sshconfig.HostKeyAlias, r.HostKeyAlias)
 	set(sshconfig.ProxyJump, r.ProxyJump)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/transport"
+	"github.com/sshure/sshure/keyring"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -92,6 +94,39 @@ func (h *hop) routeName() string {
 		return "proxy"
 	}
 	return ""
+}
+
+// DialBeside opens a TCP connection to address by the route that leads to host:
+// through its jump hosts, its ProxyCommand or its proxy. It does not log in to host.
+func (c *Client) DialBeside(ctx context.Context, host Host, address string) (net.Conn, error) {
+	beside, err := sshconfig.ParseTarget(address)
+	if err != nil {
+		return nil, err
+	}
+	t, err := c.Resolve(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	// The route stays as resolved, and only its far end moves.
+	lines := routeOptions(keyring.Route{HostName: beside.Host, Port: beside.Port})
+	if t.Settings.Get(sshconfig.ProxyCommand) != "" {
+		lines = append(lines, "ProxyCommand "+t.Settings.Written(sshconfig.ProxyCommand))
+	}
+	jumps := t.Jumps
+	t.query.Overrides, t.next = append(overrides("command line", lines...), t.query.Overrides...), nil
+	if err := c.configure(ctx, t, 0); err != nil {
+		return nil, err
+	}
+	t.Jumps = jumps
+	h, err := c.newHop(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := h.dial(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", escape.Line(h.diagnoseDial(err).Message), err)
+	}
+	return conn, nil
 }
 
 // sleep reports whether ctx outlasted d.

@@ -23,7 +23,7 @@ type share struct {
 func (s *share) usable() bool {
 	select {
 	case <-s.ready:
-		return s.err == nil && s.link.alive()
+		return s.err == nil && !s.link.broken()
 	default:
 		return true
 	}
@@ -93,7 +93,7 @@ func (t *Target) shareKey() string {
 		for _, override := range hop.query.Overrides {
 			fmt.Fprintf(&key, "%q ", override.Line)
 		}
-		keys := []ssh.PublicKey{hop.host.HostKey, hop.host.OnlyKey}
+		keys := append([]ssh.PublicKey{hop.host.HostKey, hop.host.OnlyKey}, hop.host.Probe...)
 		for _, signer := range hop.host.Signers {
 			keys = append(keys, signer.PublicKey())
 		}

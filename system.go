@@ -101,7 +101,7 @@ func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 		e.Offers = slices.DeleteFunc(e.Offers, func(o *login.Offer) bool { return o.Identity == nil || o.Identity.Key != only })
 		return nil, errors.Join(login.ErrRefused, m.Close())
 	}
-	l := &link{reached: h.Target, master: m, ssh: ssh.NewClient(m, m.Channels, m.Requests), info: h.info()}
+	l := &link{reached: h.Target, master: m, wire: m.Wire, ssh: ssh.NewClient(m, m.Channels, m.Requests), info: h.info()}
 	l.info.SystemSSH, l.info.Interactive = escape.Line(h.reason), true
 	l.info.Suspect = strings.Contains(string(log), "REMOTE HOST IDENTIFICATION HAS CHANGED")
 	return l, nil
@@ -212,7 +212,7 @@ func (c *Client) loginOrJoin(ctx context.Context, t *Target) (*link, error) {
 	}
 	reason := "a ControlMaster is open at " + socket
 	traceOf(ctx).SystemSSH(t.host.Name, reason)
-	return c.adopt(&link{reached: t, master: m, ssh: ssh.NewClient(m, m.Channels, m.Requests), info: Info{
+	return c.adopt(&link{reached: t, master: m, wire: m.Wire, ssh: ssh.NewClient(m, m.Channels, m.Requests), info: Info{
 		SystemSSH: reason, Interactive: true,
 		Warnings: []string{"only the open ControlMaster gets in unaided; a new login fails: " + failure.Message},
 	}})

@@ -46,13 +46,17 @@ func (h *handshake) fill() bool {
 		}
 	}
 	if h.Only != nil && len(h.queue) == 0 && !h.offered(h.Only) {
-		h.queue = []*identity.Identity{{Kind: identity.Memory, Name: identity.Describe(h.Only, ""), Key: h.Only}}
+		h.queue = []*identity.Identity{publicOnly(h.Only)}
 	}
 	return len(h.queue) > 0
 }
 
+func publicOnly(key ssh.PublicKey) *identity.Identity {
+	return &identity.Identity{Kind: identity.Memory, Name: identity.Describe(key, ""), Key: key}
+}
+
 func (h *handshake) offered(key ssh.PublicKey) bool {
-	return slices.ContainsFunc(h.Offers, func(o *Offer) bool { return o.Identity != nil && identity.Same(o.Identity.Key, key) })
+	return slices.ContainsFunc(h.Offers, func(o *Offer) bool { return !o.Probe && o.Identity != nil && identity.Same(o.Identity.Key, key) })
 }
 
 func (h *handshake) pop() *identity.Identity {
@@ -74,10 +78,16 @@ func (h *handshake) requeue() {
 
 func (h *handshake) nextKey() ssh.AuthMethod {
 	h.signer, h.again = h.again, nil
-	for h.signer == nil && h.fill() {
-		id := h.pop()
-		h.Keys.Reveal(h.ctx, id)
-		o := &Offer{Method: PublicKey, Identity: id, Err: id.Err}
+	for h.signer == nil && (len(h.Probe) > 0 || h.fill()) {
+		o := &Offer{Method: PublicKey, Probe: len(h.Probe) > 0}
+		if o.Probe {
+			o.Identity, h.Probe = publicOnly(h.Probe[0]), h.Probe[1:]
+		} else {
+			o.Identity = h.pop()
+			h.Keys.Reveal(h.ctx, o.Identity)
+		}
+		id := o.Identity
+		o.Err = id.Err
 		var algorithms []string
 		if o.Err == nil {
 			algorithms, o.Err = h.signatureAlgorithms(id.Key)

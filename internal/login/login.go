@@ -37,6 +37,8 @@ type Config struct {
 	Keys *identity.Sources
 	// Only, if set, is the key that must be accepted.
 	Only ssh.PublicKey
+	// Probe holds keys to ask about first, and never sign with.
+	Probe []ssh.PublicKey
 	// Skip holds keys not to offer, because an earlier connection dealt with them.
 	Skip []ssh.PublicKey
 	// Password is the host's password, if one was supplied.
@@ -88,6 +90,8 @@ func (e *Evidence) Partial() bool {
 // An Offer is one credential, and how far it got.
 type Offer struct {
 	Method string
+	// Probe marks a key that was only asked about.
+	Probe bool
 	// Identity is nil for passwords.
 	Identity *identity.Identity
 	// Sent means that the server saw it, Known that it said it would take the key,
@@ -108,6 +112,7 @@ type Session struct {
 	Channels <-chan ssh.NewChannel
 	Requests <-chan *ssh.Request
 	Wire     *Wire
+	Binding  *identity.Binding
 }
 
 // ErrRefused means that every credential was dealt with, and none got in.
@@ -155,7 +160,7 @@ func Run(ctx context.Context, conn net.Conn, config Config) (*Session, *Evidence
 		h.explain(err)
 		return nil, &h.Evidence, err
 	}
-	return &Session{c, channels, requests, h.wire}, &h.Evidence, nil
+	return &Session{c, channels, requests, h.wire, h.binding}, &h.Evidence, nil
 }
 
 func (h *handshake) hostKey(_ string, remote net.Addr, key ssh.PublicKey) (err error) {

@@ -62,6 +62,10 @@ func (w *Wire) Write(p []byte) (int, error) {
 	return n, err
 }
 
+// Broken reports whether a read or a write has failed. It is true before x/crypto
+// closes the channels, which look the same after a cut as after a clean end.
+func (w *Wire) Broken() bool { return w.broken.Load() }
+
 // An Opening is what a server sent in the clear.
 type Opening struct {
 	// Preamble is the text before the version line.

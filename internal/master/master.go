@@ -20,6 +20,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -52,6 +53,8 @@ type Master struct {
 	ssh.Conn
 	Channels <-chan ssh.NewChannel
 	Requests <-chan *ssh.Request
+	// Wire is the control socket.
+	Wire *login.Wire
 
 	program, socket, dir string
 	listeners            atomic.Int64
@@ -72,9 +75,9 @@ func Start(ctx context.Context, config Config) (_ *Master, _ Log, err error) {
 			stop()
 		}
 	}()
-	login, finish := context.WithCancel(ctx)
+	starting, finish := context.WithCancel(ctx)
 	defer finish()
-	args, err := prepare(login, dir, config)
+	args, err := prepare(starting, dir, config)
 	if err != nil {
 		return nil, "", err
 	}
@@ -164,8 +167,9 @@ func connect(ctx context.Context, program, socket string) (*Master, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	m := &Master{program: program, socket: socket}
-	if m.Conn, m.Channels, m.Requests, err = ssh.NewControlClientConn(conn); err != nil {
+	m := &Master{Wire: login.Watch(conn), program: program, socket: socket}
+	m.Wire.Opening()
+	if m.Conn, m.Channels, m.Requests, err = ssh.NewControlClientConn(m.Wire); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return m, nil

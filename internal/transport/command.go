@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sshure/sshure/sshconfig"
 )
 
 const (
@@ -33,7 +35,7 @@ type Command struct {
 // back a connected socket, and otherwise it carries the bytes itself. Its stderr
 // is kept, and also copied to show.
 func StartCommand(ctx context.Context, line string, fdpass bool, show func(string)) (*Command, error) {
-	c := &Command{cmd: shellCommand(line), exited: make(chan struct{})}
+	c := &Command{cmd: sshconfig.ShellCommand(context.WithoutCancel(ctx), execPrefix+line), exited: make(chan struct{})}
 	c.stderr.show = show
 	c.cmd.Stderr, c.cmd.WaitDelay = &c.stderr, exitPatience
 	if fdpass {

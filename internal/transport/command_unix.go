@@ -3,13 +3,11 @@
 package transport
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"syscall"
 )
 
@@ -18,9 +16,8 @@ const hangUp = syscall.SIGHUP
 // ErrRefused is the error of a connection to a closed port.
 const ErrRefused = syscall.ECONNREFUSED
 
-func shellCommand(line string) *exec.Cmd {
-	return exec.Command(cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", "exec "+line)
-}
+// execPrefix keeps the shell from standing between us and the command.
+const execPrefix = "exec "
 
 // startPassing receives the socket that a ProxyUseFdpass command sends.
 func (c *Command) startPassing(ctx context.Context) error {

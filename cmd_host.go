@@ -1,0 +1,50 @@
+package sshure
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sshure/sshure/internal/remote"
+)
+
+// shellState is what a connection's commands share.
+type shellState struct {
+	once sync.Once
+	host *remote.Host
+}
+
+func (c *Conn) remote() *remote.Host {
+	c.shell.once.Do(func() {
+		// Dropbear hangs up on a command of more than 9000 bytes, and Linux passes
+		// no argument of more than 128 KiB.
+		limit := 8000
+		if strings.Contains(c.Info().ServerVersion, "OpenSSH") {
+			limit = 64000
+		}
+		c.shell.host = &remote.Host{
+			Open:     c.OpenSession,
+			Broken:   c.broken,
+			Password: c.sudoPassword,
+			Spare:    c.spare,
+			Timeout:  cmp.Or(c.Client().LoginTimeout, 30*time.Second),
+			Limit:    limit,
+		}
+	})
+	return c.shell.host
+}
+
+func (c *Conn) spare(ctx context.Context) (*remote.Host, io.Closer, error) {
+	if c.Info().Interactive {
+		return nil, nil, errors.New("another login would need a prompt")
+	}
+	conn, err := c.Client().LoginHost(ctx, c.Host())
+	if err != nil {
+		return nil, nil, err
+	}
+	return conn.remote(), conn, nil
+}

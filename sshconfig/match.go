@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// release is the OpenSSH that this package follows, for Match version.
-const release = "OpenSSH_10.5p1"
+// Release is the OpenSSH that this package follows, and what Match version sees.
+const Release = "OpenSSH_10.5p1"
 
 // A criterion is one condition of a Match line.
 type criterion struct {
@@ -122,7 +122,7 @@ func (r *resolver) holds(ctx context.Context, c *criterion) (bool, error) {
 	case "localuser":
 		subject = r.local.user
 	case "version":
-		subject = release
+		subject = Release
 	case "tagged":
 		subject = r.Get(Tag)
 	case "command":

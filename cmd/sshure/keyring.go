@@ -1,0 +1,12 @@
+package main
+
+import (
+	"context"
+
+	"github.com/sshure/sshure/keyring"
+)
+
+// openKeyring opens the state that --state or SSHURE_STATE names.
+func (a *app) openKeyring(context.Context) (*keyring.Keyring, error) {
+	return keyring.Open(a.state)
+}

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/sshure/sshure/cmd/sshure/internal/prompt"
+)
+
+// handleSignals makes a first Ctrl-C or SIGTERM end the verb's context, so that
+// the verb stops its work and reports. A second one ends the program at once.
+// While a local command runs, signals are that command's to act on.
+func (a *app) handleSignals() (stop func()) {
+	signals := make(chan os.Signal, 1)
+	for _, sig := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		// Asking for an ignored signal would undo nohup.
+		if !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
+	go func() {
+		for sig := range signals {
+			switch local := a.local.Load(); {
+			case local == nil:
+				signal.Stop(signals)
+				a.interrupt(prompt.ErrInterrupted)
+			case sig == os.Interrupt && a.asker.HasTerminal():
+				// The terminal has sent it to the command too, and a second one
+				// makes tools such as Terraform give up their clean stop.
+			default:
+				_ = local.Signal(sig)
+			}
+		}
+	}()
+	return func() {
+		signal.Stop(signals)
+		close(signals)
+	}
+}

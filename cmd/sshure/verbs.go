@@ -1,0 +1,18 @@
+package main
+
+import "github.com/spf13/cobra"
+
+// verbs lists every verb, in the order of the help.
+var verbs = []func(*app) *cobra.Command{
+	// Finding out.
+
+	// Daily work.
+	runCommand,
+	tunnelCommand,
+
+	// Access.
+
+	// Changes that could lock us out.
+
+	// Other tools.
+}

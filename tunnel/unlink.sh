@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+if [ -S "$1" ]; then rm -f -- "$1"; fi

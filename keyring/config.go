@@ -108,7 +108,7 @@ func routeLines(route Route) []string {
 			lines = append(lines, sshconfig.Option(keyword, value))
 		}
 	}
-	add(sshconfig.HostName, strings.ReplaceAll(route.HostName, "%", "%%"))
+	add(sshconfig.HostName, route.HostName)
 	add(sshconfig.User, route.User)
 	add(sshconfig.Port, strconv.Itoa(route.Port))
 	add(sshconfig.HostKeyAlias, route.HostKeyAlias)
@@ -118,8 +118,9 @@ func routeLines(route Route) []string {
 
 // identityLines offers the managed keys, and keeps every other way in open.
 func identityLines(r *Record, name Name, dir string, exact bool) []string {
-	live := r.Live()
-	if len(live) == 0 {
+	live, b := r.Live(), r.Bootstrap
+	bootstrap := b != nil && b.State != Archived && b.Public != (PublicKey{})
+	if len(live) == 0 && !bootstrap {
 		return nil
 	}
 	var lines []string
@@ -129,7 +130,7 @@ func identityLines(r *Record, name Name, dir string, exact bool) []string {
 	for _, key := range live {
 		add(filepath.Join(dir, key.fileName()))
 	}
-	if b := r.Bootstrap; b != nil && b.State != Archived && b.Public != (PublicKey{}) {
+	if bootstrap {
 		_, certificate := b.Public.SSH().(*ssh.Certificate)
 		if b.Path != "" && !strings.Contains(b.Path, "${") {
 			add(b.Path)
@@ -148,7 +149,7 @@ func identityLines(r *Record, name Name, dir string, exact bool) []string {
 	if archived := r.In(Archived); len(archived) > 0 {
 		add(filepath.Join(dir, archived[0].fileName()))
 	}
-	if exact { // otherwise six agent keys use up MaxAuthTries before any file is tried
+	if exact && len(live) > 0 { // otherwise six agent keys use up MaxAuthTries before any file is tried
 		lines = append(lines, "IdentitiesOnly yes")
 	}
 	return lines

@@ -42,7 +42,7 @@ func (r *Record) merge(theirs *Record) {
 		newer, older = older, newer
 	}
 	r.Keys, r.Names = slices.Clone(newer.Keys), slices.Clone(older.Names)
-	r.Bootstrap, r.Routes, r.Guard = newer.Bootstrap, newer.Routes, newer.Guard
+	r.Bootstrap, r.Rescue, r.Routes, r.Guard = newer.Bootstrap, newer.Rescue, newer.Routes, newer.Guard
 	for _, name := range newer.Names {
 		r.AddName(name)
 	}

@@ -44,13 +44,14 @@ type Record struct {
 	Port     int    `json:"port"`
 	Via      string `json:"via,omitempty"`
 
-	Names     []Name     `json:"names,omitempty"`
-	Keys      []Key      `json:"keys,omitempty"` // oldest first
-	Bootstrap *Bootstrap `json:"bootstrap,omitempty"`
-	Routes    []Route    `json:"routes,omitempty"` // likeliest first; plain ssh gets the first
-	Claim     *Claim     `json:"claim,omitempty"`
-	Guard     *Guard     `json:"guard,omitempty"`
-	Updated   time.Time  `json:"updated"`
+	Names     []Name      `json:"names,omitempty"`
+	Rescue    []PublicKey `json:"rescue,omitempty"` // installed keys whose private half is kept elsewhere
+	Keys      []Key       `json:"keys,omitempty"`   // oldest first
+	Bootstrap *Bootstrap  `json:"bootstrap,omitempty"`
+	Routes    []Route     `json:"routes,omitempty"` // likeliest first; plain ssh gets the first
+	Claim     *Claim      `json:"claim,omitempty"`
+	Guard     *Guard      `json:"guard,omitempty"`
+	Updated   time.Time   `json:"updated"`
 
 	revision string
 }
@@ -88,7 +89,7 @@ type Bootstrap struct {
 	Kind   string    `json:"kind"`            // "file", "agent", "password"...
 	Public PublicKey `json:"public,omitzero"` // the key or certificate, if it was one
 	Path   string    `json:"path,omitempty"`  // its file, if it has one
-	State  KeyState  `json:"state"`           // Current, Retiring or Archived
+	State  KeyState  `json:"state"`           // Current, or Retiring on its way to Archived
 }
 
 // A Guard is a guarded change whose verdict the controller has yet to learn.

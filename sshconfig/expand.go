@@ -128,7 +128,7 @@ func (s *Settings) expandValues(onUse bool) error {
 			}
 			values = append(values, Value{text, v.Origin})
 		}
-		s.set[sp.keyword] = setting{values, set.written}
+		s.set[sp.keyword] = setting{values, set.written, set.origin}
 	}
 	if onUse {
 		return nil

@@ -198,7 +198,7 @@ func (r *resolver) take(l *line, active bool) error {
 			}
 		}
 	}
-	r.set[k] = setting{values, l.written}
+	r.set[k] = setting{values, l.written, l.origin}
 	return r.track(l)
 }
 

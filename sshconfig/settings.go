@@ -24,8 +24,10 @@ type Settings struct {
 }
 
 type setting struct {
-	values  []Value // often shared with the Config: replace them, never change them
+	values []Value // often shared with the Config: replace them, never change them
+	// The line that set them last:
 	written string
+	origin  Origin
 }
 
 // A Value is one value of a keyword, with the place that set it.
@@ -89,7 +91,7 @@ func (s *Settings) Origin(k Keyword) Origin {
 		values = s.forwardValues(k)
 	}
 	if len(values) == 0 {
-		return Origin{}
+		return s.set[k].origin
 	}
 	return values[0].Origin
 }
@@ -133,7 +135,7 @@ func (s *Settings) defaults(sp *spec) []Value {
 
 // replace gives k other values and keeps its origin.
 func (s *Settings) replace(k Keyword, texts ...string) {
-	s.set[k] = setting{valuesAt(s.Origin(k), texts), s.set[k].written}
+	s.set[k] = setting{valuesAt(s.Origin(k), texts), s.Written(k), s.Origin(k)}
 }
 
 func isNone(v Value) bool { return strings.EqualFold(v.Text, "none") }

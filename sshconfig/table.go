@@ -213,6 +213,13 @@ func indexSpecs(goos string) (map[Keyword]*spec, map[string]*spec) {
 
 func (sp *spec) is(t trait) bool { return sp.traits&t != 0 }
 
+// AddsUp reports whether each line for k adds to its values, as with
+// IdentityFile. For other keywords one line wins.
+func (k Keyword) AddsUp() bool {
+	sp := byKeyword[k]
+	return sp != nil && (sp.merge == addNew || sp.merge == addOrRemove)
+}
+
 // Keywords returns every keyword that has a value, in the order of ssh -G.
 func Keywords() []Keyword {
 	all := make([]Keyword, len(specs))

@@ -5,10 +5,12 @@ import "github.com/spf13/cobra"
 // verbs lists every verb, in the order of the help.
 var verbs = []func(*app) *cobra.Command{
 	// Finding out.
+	configCommand,
 
 	// Daily work.
 	runCommand,
 	tunnelCommand,
+	sshCommand,
 
 	// Access.
 

@@ -1,0 +1,8 @@
+package sshcmd
+
+import "golang.org/x/sys/unix"
+
+const (
+	getTermios  = unix.TCGETS
+	disabledKey = 0
+)

@@ -1,0 +1,202 @@
+package sshcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/sshconfig"
+	"github.com/sshure/sshure/tunnel"
+)
+
+// A session is one call, from the login on.
+type session struct {
+	call      *call
+	settings  *sshconfig.Settings
+	log       *logger
+	parent    *parent // set in the process that -f leaves behind
+	conn      *sshure.Conn
+	listeners []*tunnel.Listener
+}
+
+// serve does the work that the call asks for, and returns the exit status.
+func (s *session) serve(ctx context.Context) (int, error) {
+	// Without this a closed stdout would kill us before the exit status has come.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	s.warn()
+	defer s.closeForwards()
+	if err := s.openForwards(ctx); err != nil {
+		return 0, err
+	}
+	s.runLocalCommand(ctx)
+	switch {
+	case s.call.stdioTo != nil:
+		return 0, s.forwardStdio(ctx)
+	case s.settings.Get(sshconfig.SessionType) == "none":
+		s.parent.release(true)
+		<-s.conn.Done()
+		return 0, s.lost()
+	}
+	s.parent.release(false)
+	status, err := s.runRemote(ctx)
+	if err == nil {
+		s.drainForwards()
+	}
+	return status, err
+}
+
+// warn shows unasked only what ssh would, since callers take stderr for the command's.
+func (s *session) warn() {
+	info, at := s.conn.Info(), levelVerbose
+	if info.Suspect {
+		at = levelError
+		s.log.printf(at, "%s", keyChanged)
+	}
+	for _, warning := range info.Warnings {
+		s.log.printf(at, "Warning: %s", warning)
+	}
+}
+
+func (s *session) lost() error {
+	return fmt.Errorf("Connection to %s closed by remote host.", s.settings.HostName) //nolint:staticcheck // Scripts look for ssh's words.
+}
+
+func (s *session) command() string {
+	return cmp.Or(s.call.command, s.settings.Get(sshconfig.RemoteCommand))
+}
+
+func (s *session) runLocalCommand(ctx context.Context) {
+	command := s.settings.Get(sshconfig.LocalCommand)
+	if command == "" || !s.settings.Bool(sshconfig.PermitLocalCommand) {
+		return
+	}
+	local := sshconfig.ShellCommand(ctx, command)
+	local.Stdin, local.Stdout, local.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err := local.Run(); err != nil {
+		s.log.printf(levelDebug, "LocalCommand: %v", err)
+	}
+}
+
+// runRemote runs the command, shell or subsystem to its end.
+func (s *session) runRemote(ctx context.Context) (int, error) {
+	channel, requests, err := s.conn.SSH().OpenChannel("session", nil)
+	if err != nil {
+		return 0, fmt.Errorf("the host refused a session: %w", err)
+	}
+	defer channel.Close()
+	exited := make(chan int, 1)
+	go func() { exited <- exitStatus(requests) }()
+
+	var input io.Reader = patient{os.Stdin}
+	if s.settings.Bool(sshconfig.StdinNull) {
+		input = strings.NewReader("")
+	}
+	s.forwardAgent(ctx, channel)
+	t, err := s.openTerminal(channel)
+	if err != nil {
+		return 0, err
+	}
+	if t != nil {
+		defer t.close()
+		input = t.withEscapes(input)
+	}
+	s.sendEnvironment(channel)
+
+	var output sync.WaitGroup
+	output.Go(func() { s.copyOutput(channel) })
+	output.Go(func() {
+		_, _ = io.Copy(patient{os.Stderr}, channel.Stderr())
+		_, _ = io.Copy(io.Discard, channel.Stderr())
+	})
+	if err := s.start(channel); err != nil {
+		return 0, err
+	}
+	go func() {
+		_, _ = io.Copy(channel, input)
+		_ = channel.CloseWrite()
+	}()
+	drained := make(chan struct{})
+	go func() { output.Wait(); close(drained) }()
+	select {
+	case <-drained:
+	case <-ctx.Done(): // Whoever reads our output may have stopped.
+	}
+
+	switch status := <-exited; {
+	case status >= 0:
+		return status, nil
+	case t != nil && t.hungUp.Load():
+		return failed, nil
+	}
+	return 0, s.lost()
+}
+
+// exitStatus answers a channel's requests until it closes. It returns -1 if the
+// host never said how the command ended.
+func exitStatus(requests <-chan *ssh.Request) int {
+	status := -1
+	for request := range requests {
+		var exit struct{ Status uint32 }
+		switch {
+		case request.Type == "exit-status" && ssh.Unmarshal(request.Payload, &exit) == nil:
+			// Windows hosts have wider codes, whose last byte must not read as success.
+			if status = int(exit.Status & 0xff); status == 0 && exit.Status != 0 {
+				status = failed
+			}
+		case request.Type == "exit-signal":
+			status = failed
+		}
+		_ = request.Reply(false, nil)
+	}
+	return status
+}
+
+func (s *session) start(channel ssh.Channel) error {
+	kind, payload := "shell", []byte(nil)
+	if command := s.command(); command != "" {
+		kind, payload = "exec", ssh.Marshal(struct{ Command string }{command})
+		if s.settings.Get(sshconfig.SessionType) == "subsystem" {
+			kind = "subsystem"
+		}
+	}
+	if ok, err := channel.SendRequest(kind, true, payload); !ok && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s request failed on channel 0", kind)
+	}
+	return nil
+}
+
+func (s *session) sendEnvironment(channel ssh.Channel) {
+	patterns := s.settings.List(sshconfig.SendEnv)
+	variables := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !slices.ContainsFunc(patterns, func(pattern string) bool { return sshconfig.Match(name, pattern) })
+	})
+	for _, variable := range append(variables, s.settings.List(sshconfig.SetEnv)...) {
+		name, value, _ := strings.Cut(variable, "=")
+		_, _ = channel.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{name, value}))
+	}
+}
+
+// copyOutput passes on the command's stdout and its end. If nobody reads it any
+// more, OpenSSH's sshd can be told, and the command then gets its SIGPIPE.
+func (s *session) copyOutput(channel ssh.Channel) {
+	_, err := io.CopyBuffer(patient{os.Stdout}, channel, make([]byte, 256<<10))
+	_ = os.Stdout.Close()
+	if err != nil && strings.Contains(s.conn.Info().ServerVersion, "OpenSSH") {
+		_, _ = channel.SendRequest("eow@openssh.com", false, nil)
+	} else if err != nil {
+		_ = channel.Close()
+	}
+	_, _ = io.Copy(io.Discard, channel)
+}

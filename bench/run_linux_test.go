@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
-	"github.com/sshure/sshure/internal/testbin"
 	"github.com/sshure/sshure/sshuretest"
 )
 
@@ -109,8 +107,11 @@ func BenchmarkMemory(b *testing.B) {
 	const limit = 200
 	r := newRig(b, sshuretest.Config{}, false)
 	hosts := r.fleet(10_000)
-	cmd := testbin.Command(b, r.home, "run", append(hosts, "--", greet)...)
-	r.expectGreetings(r.output(cmd), len(hosts))
-	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10
+	// The last host reads the peak. The figure in rusage starts from this process's size.
+	hosts[len(hosts)-1] = "last"
+	r.add(r.sshd.Endpoint, false, []string{"last"}, "ProxyCommand sh -c 'cp /proc/$PPID/status status; exec nc %h %p'")
+	r.expectGreetings(r.sshure("run", append(hosts, "--", greet)...), len(hosts))
+	peak, err := strconv.Atoi(strings.TrimSpace(r.shell(`awk '/^Name/ && $2 != "sshure" { exit 1 } /^VmHWM/ { print int($2 / 1024) }' status`)))
+	r.must(err)
 	r.addLine("a command on 10,000 hosts, peak memory", fmt.Sprintf("%d MiB", peak), "", "", verdict(fmt.Sprintf("%d MiB", limit), peak < limit))
 }

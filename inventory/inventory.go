@@ -116,8 +116,8 @@ func (inv *Inventory) join(e *entry, groups ...string) {
 // merge lays the fields that later sets over those of e.
 func (e *entry) merge(later *entry) {
 	h, l := &e.host, later.host
-	if l.Address != "" {
-		h.Address, h.Proxy = l.Address, l.Proxy
+	if l.Alias != "" || l.Address != "" {
+		h.Alias, h.Address, h.Proxy = cmp.Or(l.Alias, h.Alias), l.Address, l.Proxy
 		delete(e.faults, fieldAddress)
 	}
 	if l.User != "" {
@@ -146,6 +146,7 @@ func (e *entry) merge(later *entry) {
 	h.IdentityFiles = slices.Concat(l.IdentityFiles, h.IdentityFiles)
 	h.CertificateFiles = slices.Concat(l.CertificateFiles, h.CertificateFiles)
 	h.Signers = slices.Concat(l.Signers, h.Signers)
+	h.ConfigFile = cmp.Or(l.ConfigFile, h.ConfigFile)
 	e.notSSH = cmp.Or(later.notSSH, e.notSSH)
 	e.rke = cmp.Or(later.rke, e.rke)
 	for f, err := range later.faults {

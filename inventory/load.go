@@ -33,6 +33,9 @@ func Load(paths ...string) (*Inventory, error) {
 			}
 		}
 	}
+	if err := l.finishAnsible(); err != nil {
+		return nil, err
+	}
 	return l.inv, nil
 }
 
@@ -40,6 +43,9 @@ func Load(paths ...string) (*Inventory, error) {
 type loader struct {
 	inv    *Inventory
 	ranges ranges
+	// ansible gathers a run of Ansible files, since one file's group variables
+	// apply to another's hosts.
+	ansible *ansible
 }
 
 // notInventory matches what Ansible passes over in an inventory folder.
@@ -83,17 +89,47 @@ func (l *loader) read(path, dir string) error {
 		return err
 	}
 	text, first := string(data), ""
-	for _, first = range lines(path, text) {
+	start := sshconfig.Origin{File: path, Line: 1}
+	for start, first = range lines(path, text) {
 		break
 	}
-	if !yamlStart.MatchString(first) {
-		return l.readList(path, text)
+	switch {
+	case strings.HasPrefix(first, "#!"):
+		return errorAt(start, "this is a program, and sshure runs none: give it the output of ansible-inventory --list")
+	case strings.HasPrefix(first, vaultMark):
+		return errorAt(start, "%s", vaultAdvice)
+	case !yamlStart.MatchString(first):
+		if isINI(text, dir) {
+			return l.startAnsible(dir).readINI(path, text)
+		}
+		return l.after(func() error { return l.readList(path, text) })
+	case strings.Contains(text, "k0sctl.") && k0sctlMark.MatchString(text):
+		return l.after(func() error { return l.readK0sctl(path, text) })
 	}
 	root, err := parseOne(path, text)
 	if err != nil {
 		return err
 	}
-	return l.readOwn(root)
+	switch {
+	case root.get("nodes").isList():
+		return l.after(func() error { return l.readRKE(root) })
+	case !root.get("_meta").isNull():
+		// This is what Ansible printed, with the variable files already applied.
+		return l.startAnsible("").readYAML(root)
+	case isOwn(root):
+		return l.after(func() error { return l.readOwn(root) })
+	case isAnsible(root):
+		return l.startAnsible(dir).readYAML(root)
+	}
+	return root.errorf(`not an inventory: want "hosts:", RKE's "nodes:", a k0sctl Cluster, or Ansible groups that have "hosts:" or "children:"`)
+}
+
+// after calls read once the Ansible files that came before are merged.
+func (l *loader) after(read func() error) error {
+	if err := l.finishAnsible(); err != nil {
+		return err
+	}
+	return read()
 }
 
 // lines yields the trimmed lines of text that are neither blank nor comments.

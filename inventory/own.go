@@ -2,11 +2,20 @@ package inventory
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/sshconfig"
 )
+
+// isOwn reports whether root is in sshure's format, rather than an Ansible
+// inventory with a group that happens to be called hosts or defaults.
+func isOwn(root node) bool {
+	return slices.ContainsFunc(root.pairs(), func(p pair) bool {
+		return (p.name == "hosts" || p.name == "defaults") && (p.value.isList() || !isAnsibleGroup(p.value))
+	})
+}
 
 // readOwn reads sshure's format.
 func (l *loader) readOwn(root node) error {

@@ -16,8 +16,6 @@ import (
 	"github.com/sshure/sshure/internal/textfile"
 )
 
-const maxPasswordFile = 64 << 10
-
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // readPassword returns the Secret that a password_* key describes. A source
@@ -29,7 +27,8 @@ func readPassword(r *reader, p pair, dir string) sshure.Secret {
 	case source == "":
 		r.fail(p.key, "%s is empty", key)
 	case key == "password_file":
-		fetch = passwordFile(localPath(dir, source))
+		path := localPath(dir, source)
+		fetch = func(context.Context) (string, error) { return textfile.Secret(path) }
 	case key == "password_command":
 		fetch = passwordCommand(localPath(dir, "."), source)
 	case variableName.MatchString(source):
@@ -90,13 +89,6 @@ func passwordVariable(name string) sshure.Secret {
 		err = fmt.Errorf("the variable %s is not set", name)
 	}
 	return func(context.Context) (string, error) { return value, err }
-}
-
-func passwordFile(path string) sshure.Secret {
-	return func(context.Context) (string, error) {
-		text, err := textfile.Read(path, maxPasswordFile)
-		return firstLine(text), err
-	}
 }
 
 func passwordCommand(dir, command string) sshure.Secret {

@@ -135,7 +135,7 @@ func (inv *Inventory) glob(pattern string) (found []*entry) {
 		return ok || pattern == "*"
 	}
 	for _, e := range inv.entries {
-		if matches(e.host.Name) {
+		if matches(e.host.Name) || inv.byName[e.host.Alias] == e && matches(e.host.Alias) {
 			found = append(found, e)
 		}
 	}

@@ -1,0 +1,152 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/sshconfig"
+)
+
+// sshConnections are the values of ansible_connection that log in over SSH.
+var sshConnections = []string{"", "ssh", "smart", "paramiko", "paramiko_ssh", "libssh", "network_cli", "netconf"}
+
+// first returns the first of names that is set. Where Ansible has two names for
+// a setting, the more specific one wins at any level.
+func (vars variables) first(names ...string) (variable, error) {
+	for _, name := range names {
+		v := vars[name]
+		if v.unusable != "" {
+			return v, errorAt(v.at, "%s %s", name, v.unusable)
+		}
+		if v.text != "" {
+			return v, nil
+		}
+	}
+	return variable{}, nil
+}
+
+// login returns the host that Ansible's ssh connection would log in to.
+func (vars variables) login(name string, at sshconfig.Origin) *entry {
+	e := &entry{host: sshure.Host{Name: name}, at: at}
+	h := &e.host
+	get := func(f field, names ...string) variable {
+		v, err := vars.first(names...)
+		if err != nil {
+			e.fault(f, err)
+		}
+		return v
+	}
+	if v := get(fieldOther, "ansible_connection"); !slices.Contains(sshConnections, v.text[strings.LastIndex(v.text, ".")+1:]) {
+		e.notSSH = errorAt(v.at, "%s is left out: its ansible_connection is %q, not ssh", name, v.text)
+	}
+
+	address := get(fieldAddress, "ansible_ssh_host", "ansible_host")
+	h.Alias = address.text
+	if _, err := sshconfig.ParseTarget(cmp.Or(h.Alias, name)); err != nil && address.unusable == "" {
+		e.fault(fieldAddress, errorAt(cmp.Or(address.at, at), "%v", err))
+	}
+	h.User = get(fieldUser, "ansible_ssh_user", "ansible_user").text
+	if v := get(fieldPort, "ansible_ssh_port", "ansible_port"); v.text != "" {
+		var err error
+		if h.Port, err = parsePort(v.text); err != nil {
+			e.fault(fieldPort, errorAt(v.at, "ansible_port: %v", err))
+		}
+	}
+	if v := get(fieldKey, "ansible_ssh_private_key_file", "ansible_private_key_file"); v.text != "" {
+		h.IdentityFiles = []string{localPath("", v.text)}
+	}
+	if v := get(fieldPassword, "ansible_ssh_password", "ansible_ssh_pass", "ansible_password"); v.text != "" {
+		h.Password = sshure.Password(v.text)
+	}
+	// Most work needs no sudo, so this value may be unusable until it is asked for.
+	if v, err := vars.first("ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"); v.text != "" || err != nil {
+		h.SudoPassword = func(context.Context) (string, error) { return v.text, err }
+	}
+
+	// Ansible puts ssh_args in front of the settings above and the other two
+	// behind them, and ssh keeps the first value it is given.
+	for _, args := range []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"} {
+		v := get(fieldOther, args)
+		if err := applySSHArgs(h, v.text, args == "ansible_ssh_args"); err != nil {
+			e.fault(fieldOther, errorAt(v.at, "%s: %v", args, err))
+		}
+	}
+	if v, encrypted := vars[varVault]; encrypted {
+		e.fault(fieldOther, errorAt(v.at, "%s", vaultAdvice))
+	}
+	return e
+}
+
+var (
+	// sshValueFlags are ssh's flags that stand for an option with a value.
+	sshValueFlags = map[byte]sshconfig.Keyword{
+		'J': sshconfig.ProxyJump, 'l': sshconfig.User, 'p': sshconfig.Port, 'c': sshconfig.Ciphers,
+		'm': sshconfig.MACs, 'b': sshconfig.BindAddress, 'I': sshconfig.PKCS11Provider,
+	}
+	// sshSwitches are ssh's flags without a value. Most do not bear on a login.
+	sshSwitches = map[byte]string{
+		'4': "AddressFamily inet", '6': "AddressFamily inet6", 'A': "ForwardAgent yes", 'a': "ForwardAgent no",
+		'K': "GSSAPIAuthentication yes", 'C': "", 'k': "", 'q': "", 'T': "", 't': "", 'v': "", 'X': "", 'x': "", 'Y': "",
+	}
+)
+
+// applySSHArgs adds arguments meant for ssh to h. If they come first, a user or
+// port among them replaces the host's.
+func applySSHArgs(h *sshure.Host, text string, first bool) error {
+	words, err := splitWords(text, false)
+	for ; len(words) > 0; words = words[1:] {
+		word := words[0]
+		if len(word) < 2 || word[0] != '-' {
+			return fmt.Errorf("%q is not a flag of ssh", word)
+		}
+		for word = word[1:]; word != ""; word = word[1:] {
+			option, ok := sshSwitches[word[0]]
+			if !ok {
+				break
+			}
+			if option != "" {
+				h.Options = append(h.Options, option)
+			}
+		}
+		if word == "" {
+			continue
+		}
+		flag, value := word[0], word[1:]
+		if value == "" && len(words) > 1 {
+			words = words[1:]
+			value = words[0]
+		}
+		switch {
+		case sshValueFlags[flag] == "" && !strings.ContainsRune("iFo", rune(flag)):
+			return fmt.Errorf("sshure does not take ssh's flag -%c here", flag)
+		case value == "":
+			return fmt.Errorf("-%c needs a value", flag)
+		case flag == 'i':
+			h.IdentityFiles = append(h.IdentityFiles, localPath("", value))
+		case flag == 'F' && value == "none":
+			h.ConfigFile = value
+		case flag == 'F':
+			h.ConfigFile = localPath("", value)
+		case flag == 'o':
+			addOption(h, value, first)
+		default:
+			addOption(h, string(sshValueFlags[flag])+" "+value, first)
+		}
+	}
+	return err
+}
+
+func addOption(h *sshure.Host, line string, first bool) {
+	h.Options = append(h.Options, line)
+	keyword, _, _ := strings.Cut(strings.ReplaceAll(line, "=", " "), " ")
+	if first && strings.EqualFold(keyword, "User") {
+		h.User = ""
+	}
+	if first && strings.EqualFold(keyword, "Port") {
+		h.Port = 0
+	}
+}

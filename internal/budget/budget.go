@@ -108,7 +108,7 @@ type Ticket struct {
 func (b *Budget) Acquire(ctx context.Context, server, who string) (*Ticket, error) {
 	s, who := b.server(server), digest(who)
 	s.mu.Lock()
-	silences := s.silences
+	silences, first := s.silences, s.changed
 	s.mu.Unlock()
 	calmSince := time.Now()
 	for poll := 2 * time.Millisecond; ; poll = min(2*poll, 40*time.Millisecond) {
@@ -118,10 +118,10 @@ func (b *Budget) Acquire(ctx context.Context, server, who string) (*Ticket, erro
 			return nil, ErrSilent
 		}
 		ticket, wait := s.admit(who, time.Since(calmSince) > patience)
-		if s.ledger.debt() > 0 {
+		calm, changed := s.ledger.debt() == 0, s.changed
+		if !calm {
 			calmSince = time.Now()
 		}
-		changed := s.changed
 		s.mu.Unlock()
 		if ticket != nil {
 			return ticket, nil
@@ -130,6 +130,10 @@ func (b *Budget) Acquire(ctx context.Context, server, who string) (*Ticket, erro
 			return nil, fmt.Errorf("%w: the next try is safe in %v", ErrThrottled, wait.Truncate(time.Second)+time.Second)
 		}
 		if err := sleep(ctx, wait+poll/2+rand.N(poll), changed); err != nil {
+			// The logins ahead have had at least as long, and none has ended.
+			if calm && changed == first && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return nil, ErrSilent
+			}
 			return nil, err
 		}
 	}

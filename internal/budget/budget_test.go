@@ -118,7 +118,9 @@ func TestASilentServerCostsOneTimeout(t *testing.T) {
 			budgets, start := processes(t, count), time.Now()
 			for i := range 30 {
 				wg.Go(func() {
-					ticket, err := budgets[i%count].Acquire(t.Context(), "server", "who")
+					ctx, cancel := context.WithTimeout(t.Context(), timeout-time.Duration(i%2))
+					defer cancel()
+					ticket, err := budgets[i%count].Acquire(ctx, "server", "who")
 					if err == nil {
 						time.Sleep(timeout)
 						ticket.Release(Silent)

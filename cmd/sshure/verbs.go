@@ -17,4 +17,5 @@ var verbs = []func(*app) *cobra.Command{
 	// Changes that could lock us out.
 
 	// Other tools.
+	gatewayCommand,
 }

@@ -16,10 +16,13 @@ import (
 	"github.com/sshure/sshure/sshconfig"
 )
 
-const defaultLoginTimeout = 30 * time.Second
+const (
+	defaultLoginTimeout = 30 * time.Second
+	defaultKeepAlive    = 15 * time.Second
+)
 
 // A Client logs in to hosts. The zero value behaves as ssh -o BatchMode=yes does.
-// It is safe for concurrent use. Its fields must not change after the first.
+// It is safe for concurrent use. Its fields must not change after its first use.
 type Client struct {
 	// ConfigFile is ssh's -F. The default is the user's file and the system's.
 	ConfigFile string
@@ -38,6 +41,10 @@ type Client struct {
 	Prompt func(context.Context, Prompt) (string, error)
 	// LoginTimeout limits the login at each hop. The default is 30 seconds.
 	LoginTimeout time.Duration
+	// KeepAlive stands in for a ServerAliveInterval that is not set. The default is
+	// 15 seconds, so that work never waits for ever on a dead link. A negative
+	// value leaves it off, as ssh does.
+	KeepAlive time.Duration
 	// CacheDir is where processes share their count of failed logins. The default
 	// is a folder in the user's cache.
 	CacheDir string
@@ -108,6 +115,11 @@ func (c *Client) LoginHost(ctx context.Context, host Host) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.LoginTarget(ctx, target)
+}
+
+// LoginTarget is [Client.Login] for a host that [Client.Resolve] has returned.
+func (c *Client) LoginTarget(ctx context.Context, target *Target) (*Conn, error) {
 	l, err := c.login(ctx, target)
 	if err != nil {
 		return nil, err

@@ -26,7 +26,9 @@ type Info struct {
 	// HostKey is nil only for a connection through the user's own ControlMaster.
 	HostKey ssh.PublicKey
 	// HostKeyName is the host's name in known_hosts.
-	HostKeyName   string
+	HostKeyName string
+	// HostKeyAdded reports whether this login recorded the key.
+	HostKeyAdded  bool
 	ServerVersion string
 	// Route is the saved route that was taken. It is zero for the configured one.
 	Route keyring.Route

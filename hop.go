@@ -21,10 +21,6 @@ import (
 	"github.com/sshure/sshure/sshconfig"
 )
 
-// defaultKeepAlive stands in for ServerAliveInterval, which ssh leaves off: work
-// that nobody watches must not wait for ever on a dead link.
-const defaultKeepAlive = 15 * time.Second
-
 // A hop is the login to one host on a route.
 type hop struct {
 	*Target
@@ -232,7 +228,7 @@ func (h *hop) serve(l *link, session *login.Session) {
 
 func (h *hop) keepAlive() time.Duration {
 	if h.Settings.Origin(sshconfig.ServerAliveInterval) == (sshconfig.Origin{}) {
-		return defaultKeepAlive
+		return max(0, cmp.Or(h.client.KeepAlive, defaultKeepAlive))
 	}
 	return h.Settings.Duration(sshconfig.ServerAliveInterval)
 }

@@ -19,7 +19,7 @@ const defaultMaxAuthTries = 6
 func (h *hop) info() Info {
 	e := h.evidence
 	info := Info{
-		HostKey: e.Key, HostKeyName: h.check.Name(), ServerVersion: escape.Line(e.Version), Route: h.route,
+		HostKey: e.Key, HostKeyName: h.check.Name(), HostKeyAdded: h.check.Added(), ServerVersion: escape.Line(e.Version), Route: h.route,
 		Attempts: h.attempts(), Suspect: h.check.Suspect(), Warnings: slices.Clone(h.check.Warnings()),
 	}
 	if h.through != nil {

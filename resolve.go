@@ -148,7 +148,7 @@ func (c *Client) configure(ctx context.Context, t *Target, depth int) error {
 // ssh, only the first keeps a ProxyJump or ProxyCommand of its own.
 func chain(jumps []sshconfig.Target) (last *Host) {
 	for _, jump := range jumps {
-		last = &Host{Name: jump.Host, User: jump.User, Port: jump.Port, Via: last, Origin: "ProxyJump"}
+		last = &Host{Name: sshconfig.Target{Host: jump.Host}.String(), User: jump.User, Port: jump.Port, Via: last, Origin: "ProxyJump"}
 	}
 	return last
 }

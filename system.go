@@ -97,8 +97,9 @@ func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 		return nil, errors.Join(&systemError{log.Complaints()}, err)
 	}
 	// ssh cannot be held to one key, so a proof goes by the one that it names.
-	if only != nil && !slices.ContainsFunc(e.Offers, func(o *login.Offer) bool { return o.Accepted && o.Identity != nil && o.Identity.Key == only }) {
-		e.Offers = slices.DeleteFunc(e.Offers, func(o *login.Offer) bool { return o.Identity == nil || o.Identity.Key != only })
+	other := func(o *login.Offer) bool { return o.Identity == nil || !identity.Same(o.Identity.Key, only) }
+	if only != nil && !slices.ContainsFunc(e.Offers, func(o *login.Offer) bool { return o.Accepted && !other(o) }) {
+		e.Offers = slices.DeleteFunc(e.Offers, other)
 		return nil, errors.Join(login.ErrRefused, m.Close())
 	}
 	l := &link{reached: h.Target, master: m, wire: m.Wire, ssh: ssh.NewClient(m, m.Channels, m.Requests), info: h.info()}
@@ -169,12 +170,9 @@ func (h *hop) readLog(opening login.Opening, log master.Log, in bool) *login.Evi
 	for i, key := range keys {
 		id := identity.Identity{Kind: identity.File, Name: key.Name}
 		for _, other := range known {
-			if other.Key != nil && ssh.FingerprintSHA256(identity.Plain(other.Key)) == key.Fingerprint && (identity.Plain(other.Key) != other.Key) == key.Certificate {
+			if other.Key != nil && ssh.FingerprintSHA256(identity.Plain(other.Key)) == key.Fingerprint && identity.IsCertificate(other.Key) == key.Certificate {
 				id = *other
 			}
-		}
-		if identity.Same(id.Key, h.host.OnlyKey) {
-			id.Key = h.host.OnlyKey
 		}
 		accepted := in && (key.Partial || i == len(keys)-1 && key.Known && method == login.PublicKey && !log.Guessed())
 		e.Offers = append(e.Offers, &login.Offer{Method: login.PublicKey, Identity: &id, Sent: true, Known: key.Known, Accepted: accepted, Refused: !key.Known})

@@ -139,7 +139,7 @@ func TestAgents(t *testing.T) {
 		}},
 		{"IdentityAgent from another variable", debian, func(w *world) {
 			key := w.key()
-			w.Setenv("VAULT_AGENT", sshuretest.NewAgent(w.T, key).Socket)
+			w.Home.Setenv("VAULT_AGENT", sshuretest.NewAgent(w.T, key).Socket)
 			w.Add("h", w.host(key), noKey, "IdentityAgent $VAULT_AGENT")
 		}},
 		{"IdentityAgent none", debian, func(w *world) {
@@ -147,7 +147,7 @@ func TestAgents(t *testing.T) {
 			w.Add("h", w.host(w.key()), "IdentityAgent none")
 		}},
 		{"a dead agent", debian, func(w *world) {
-			w.Setenv("SSH_AUTH_SOCK", w.path("gone"))
+			w.Home.Setenv("SSH_AUTH_SOCK", w.path("gone"))
 			w.Add("h", w.host(w.key()))
 		}},
 		{"an agent that refuses", debian, func(w *world) {
@@ -155,7 +155,7 @@ func TestAgents(t *testing.T) {
 			if err := ring.Add(agent.AddedKey{PrivateKey: keys[1].Private}); err != nil {
 				w.Fatal(err)
 			}
-			w.Setenv("SSH_AUTH_SOCK", sshuretest.ServeAgent(w.T, refusingAgent{ring}).Socket)
+			w.Home.Setenv("SSH_AUTH_SOCK", sshuretest.ServeAgent(w.T, refusingAgent{ring}).Socket)
 			w.Add("h", w.start(sshuretest.Config{Accounts: []sshuretest.Account{{Name: "alice", Keys: keys}}}))
 		}},
 		{"an encrypted file whose key is in the agent", debian, func(w *world) {
@@ -166,7 +166,7 @@ func TestAgents(t *testing.T) {
 		{"security key in the agent", debian, func(w *world) {
 			path := w.keygen("-t", "ecdsa-sk", "-N", "", "-w", dummyToken())
 			sshuretest.Background(w.T, w.Command("ssh-agent", "-D", "-a", w.path("agent"), "-P", "*"))
-			w.Setenv("SSH_AUTH_SOCK", w.path("agent"))
+			w.Home.Setenv("SSH_AUTH_SOCK", w.path("agent"))
 			sshuretest.Eventually(w.T, "the agent takes the key", func() bool {
 				return sshuretest.Run(w.T, w.Command("ssh-add", "-S", dummyToken(), path)).Code == 0
 			})

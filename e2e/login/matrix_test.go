@@ -104,7 +104,7 @@ func (w *world) keys(n int) (keys []*sshuretest.Key) {
 
 func (w *world) agent(keys ...*sshuretest.Key) *sshuretest.Agent {
 	agent := sshuretest.NewAgent(w.T, keys...)
-	w.Setenv("SSH_AUTH_SOCK", agent.Socket)
+	w.Home.Setenv("SSH_AUTH_SOCK", agent.Socket)
 	return agent
 }
 
@@ -138,8 +138,8 @@ func (w *world) keygen(args ...string) string {
 func (w *world) askpass(answer string) (asked func() int) {
 	log := w.WriteFile("asked", "")
 	sshuretest.WriteProgram(w.T, w.path("askpass"), fmt.Sprintf("#!/bin/sh\necho >>%s\necho %s\n", log, answer))
-	w.Setenv("SSH_ASKPASS", w.path("askpass"))
-	w.Setenv("SSH_ASKPASS_REQUIRE", "force")
+	w.Home.Setenv("SSH_ASKPASS", w.path("askpass"))
+	w.Home.Setenv("SSH_ASKPASS_REQUIRE", "force")
 	w.between = func() { w.WriteFile("asked", "") }
 	return func() int { return len(w.read(log)) }
 }

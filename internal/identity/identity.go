@@ -102,6 +102,12 @@ func Plain(key ssh.PublicKey) ssh.PublicKey {
 	return key
 }
 
+// IsCertificate reports whether key is one.
+func IsCertificate(key ssh.PublicKey) bool {
+	_, ok := key.(*ssh.Certificate)
+	return ok
+}
+
 // Same reports whether a and b are one key, or one certificate.
 func Same(a, b ssh.PublicKey) bool {
 	return a != nil && b != nil && bytes.Equal(a.Marshal(), b.Marshal())

@@ -84,7 +84,7 @@ func complete(id *Identity, everywhere []*Identity) *Identity {
 		}
 	}
 	for _, other := range everywhere {
-		certified := Plain(id.Key) != id.Key && Same(other.Key, id.Key)
+		certified := IsCertificate(id.Key) && Same(other.Key, id.Key)
 		// A key that hides its public half is matched to its certificate by name.
 		byName := other.Key == nil && other.Err == nil && strings.TrimSuffix(strings.TrimSuffix(id.Name, ".pub"), "-cert") == other.Name
 		if certified || byName {
@@ -99,7 +99,7 @@ func (s *Sources) certificateFiles() []*Identity {
 	for _, value := range s.Settings.Values(sshconfig.CertificateFile) {
 		file := s.withPub(value.Text)
 		id := &Identity{Kind: File, Name: value.Text, Origin: origin(value.Origin), Key: file.public}
-		if _, ok := file.public.(*ssh.Certificate); !ok {
+		if !IsCertificate(file.public) {
 			id.Key, id.Err = nil, errors.New("it is not a certificate")
 			if file.info == nil {
 				id.Err = file.err
@@ -132,7 +132,7 @@ func (s *Sources) identityFiles() []*Identity {
 			// ssh goes by the .pub file even when it is another key's.
 			ids = append(ids, &Identity{Kind: File, Name: path + ".pub", Origin: from, Key: pub})
 		}
-		if _, ok := id.Key.(*ssh.Certificate); ok && strings.HasSuffix(path, "-cert.pub") {
+		if IsCertificate(id.Key) && strings.HasSuffix(path, "-cert.pub") {
 			// A certificate named as an identity may still have its key beside it.
 			id.holders = s.fromFile(s.Files.load(strings.TrimSuffix(path, "-cert.pub")), from).holders
 		}

@@ -1,28 +1,35 @@
 package master
 
 import (
+	"bytes"
+	"debug/buildinfo"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 )
 
-// Find returns the first ssh on PATH that is not sshure behind a link of that
-// name.
+// Find returns the first ssh on PATH that is not sshure under that name.
 func Find() (string, error) {
-	executable, _ := os.Executable()
-	self, _ := os.Stat(executable)
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		path, err := exec.LookPath(filepath.Join(dir, "ssh"))
-		if err != nil || !filepath.IsAbs(path) {
-			continue
-		}
-		info, _ := os.Stat(path)
-		target, _ := filepath.EvalSymlinks(path)
-		if !os.SameFile(info, self) && !strings.HasPrefix(filepath.Base(target), "sshure") {
+		if path, err := exec.LookPath(filepath.Join(dir, "ssh")); err == nil && filepath.IsAbs(path) && !isSshure(path) {
 			return path, nil
 		}
 	}
 	return "", errors.New("OpenSSH's ssh is not on PATH")
+}
+
+// isSshure knows a link to any version of it, a copy, and a script that wraps it.
+func isSshure(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	if info, err := buildinfo.Read(file); err == nil {
+		return info.Main.Path == "github.com/sshure/sshure"
+	}
+	start, _ := io.ReadAll(io.LimitReader(file, 4096))
+	return bytes.HasPrefix(start, []byte("#!")) && bytes.Contains(start, []byte("sshure"))
 }

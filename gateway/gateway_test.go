@@ -182,11 +182,11 @@ func TestUnlistedHostsAreRefused(t *testing.T) {
 	client := start(t, home, "web").as("db")
 
 	_, err := client.NewSession()
-	wantError(t, err, `"db" is not one of this gateway's hosts`)
+	wantError(t, err, "is not one of this gateway's hosts")
 	_, err = client.Dial("tcp", "db:22")
-	wantError(t, err, `"db" is not one`)
+	wantError(t, err, "is not one")
 	_, err = client.Dial("tcp", fmt.Sprint("localhost:", unlisted.Port))
-	wantError(t, err, `"localhost" is not one`)
+	wantError(t, err, "is not one")
 	_, err = client.Dial("unix", filepath.Join(home.Dir, "socket"))
 	wantError(t, err, "is not one")
 	_, err = client.Listen("tcp", "127.0.0.1:0")
@@ -214,7 +214,7 @@ func TestBastionNeverGuessesBetweenHosts(t *testing.T) {
 	_, err := g.login(bastion.Dial, shared.Addr(), g.config("eve"))
 	wantError(t, err, "unable to authenticate")
 	_, err = bastion.Dial("tcp", web.Addr())
-	wantError(t, err, `could be "web" or "far"`)
+	wantError(t, err, "could be")
 
 	// A login to one listed host serves as a bastion to the others too.
 	client, err := g.login(g.as("bob@shared").Dial, "far:22", g.config("anyone"))

@@ -3,6 +3,7 @@ package testbin
 
 import (
 	"encoding/json"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -39,6 +40,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return string(module), err
 	}
 	root := strings.TrimSpace(string(module))
+	noticeSources(root)
 	path := filepath.Join(root, "dist", "test", "sshure")
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
@@ -55,6 +57,17 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	return path, nil
 })
+
+// noticeSources lists the module's folders. go test sees that, and so does not
+// reuse a result from before the binary's sources changed.
+func noticeSources(root string) {
+	_ = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, _ error) error {
+		if entry != nil && (entry.Name() == ".git" || entry.Name() == "dist") {
+			return fs.SkipDir
+		}
+		return nil
+	})
+}
 
 // Command prepares "sshure VERB -F CONFIG ARG..." to run in home. A verb may be
 // two words, such as "state export". A later -F among args wins.

@@ -1,0 +1,173 @@
+// Package sshd finds out, through a login, how a host's SSH server is set up:
+// its settings for an account, and the key files that it really reads.
+//
+// It evaluates the configuration itself. "sshd -T" needs root or a host key,
+// runs once per account, and cannot judge a configuration that is not yet
+// installed.
+package sshd
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sshure/sshure"
+)
+
+// ListenerScript defines the shell function find_listener.
+//
+//go:embed listener.sh
+var ListenerScript string
+
+//go:embed inspect.sh
+var inspectScript string
+
+// A Query says what to inspect.
+type Query struct {
+	User   string // the account; "" is the login's own
+	All    bool   // every account, in place of User
+	Groups bool   // fill in Account.Groups even if the configuration names no group
+	Sudo   bool   // read as root
+}
+
+// An Account is a user of the host.
+type Account struct {
+	Name, Home, Shell string
+	UID               int
+	Groups            []string
+}
+
+// A Server is what Inspect saw.
+type Server struct {
+	OpenSSH bool   // otherwise Config is empty
+	NixOS   bool   // files under /etc are regenerated
+	PID     int    // the listener; 0 if it is hidden, or each connection starts its own
+	Command string // the listener's command line
+	Config  Config
+	// Unreadable lists the configuration that is missing from Config, so that
+	// the settings may be wrong.
+	Unreadable []string
+	Accounts   []Account // those asked for that exist
+
+	openWrt bool
+	login   Login
+}
+
+// Inspect looks at the server that conn is logged in to. It changes nothing.
+func Inspect(ctx context.Context, conn *sshure.Conn, q Query) (*Server, error) {
+	self := conn.Target().Settings.User
+	user, kind, groups := cmp.Or(q.User, self), "", ""
+	if q.All {
+		user = ""
+	}
+	s := &Server{OpenSSH: strings.Contains(conn.Info().ServerVersion, "OpenSSH"), Config: Config{Files: map[string]string{}}}
+	if s.OpenSSH || conn.Info().SystemSSH != "" && conn.Info().ServerVersion == "" {
+		s.OpenSSH, kind = true, "openssh"
+	}
+	if q.Groups {
+		groups = "yes"
+	}
+	cmd := conn.Shell(ctx, ListenerScript+inspectScript, kind, user, groups)
+	var session []byte
+	if cmd.Sudo = q.Sudo; q.Sudo { // sudo changes the environment
+		var err error
+		if session, err = conn.Shell(ctx, `printf 'session\0%s\0%s\0' "${SSH_CONNECTION-}" "$HOME"`).Output(); err != nil {
+			return nil, err
+		}
+	}
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("reading the server's settings: %w", err)
+	}
+	home, err := s.parse(string(out) + string(session))
+	if err != nil {
+		return nil, err
+	}
+	if user != "" { // what came may be the whole of /etc/passwd
+		s.Accounts = slices.DeleteFunc(s.Accounts, func(a Account) bool { return a.Name != user })
+	}
+	// OpenSSH goes by the user database. Another server may have accounts of its own.
+	if i := slices.IndexFunc(s.Accounts, func(a Account) bool { return a.Name == self }); i >= 0 && !s.OpenSSH {
+		s.Accounts[i].Home = home
+	} else if i < 0 && (user == self || q.All && !s.OpenSSH) {
+		s.Accounts = append(s.Accounts, Account{Name: self, UID: -1, Home: home})
+	}
+	return s, nil
+}
+
+// parse reads what inspect.sh prints, and returns $HOME.
+func (s *Server) parse(out string) (home string, err error) {
+	fields := strings.Split(out, "\x00")
+	if len(fields)%3 != 1 {
+		return "", errors.New("the server's settings came back garbled")
+	}
+	for triple := range slices.Chunk(fields[:len(fields)-1], 3) {
+		switch name, text := triple[1], triple[2]; triple[0] {
+		case "session":
+			home = text
+			if f := strings.Fields(name); len(f) == 4 {
+				s.login.Address, s.login.LocalAddress = f[0], f[2]
+				s.login.LocalPort, _ = strconv.Atoi(f[3])
+			}
+		case "system":
+			s.NixOS, s.openWrt = text == "nixos", text == "openwrt"
+		case "listener":
+			s.PID, _ = strconv.Atoi(name)
+			s.Command, s.Config.Options = strings.TrimSpace(text), commandOptions(text)
+		case "main":
+			s.Config.Main = name
+		case "file":
+			s.Config.Files[name] = text
+		case "unreadable":
+			s.Unreadable = append(s.Unreadable, name)
+		case "account":
+			if f := strings.Split(name, ":"); len(f) >= 7 { // macOS has three more fields in the middle
+				if uid, err := strconv.Atoi(f[2]); err == nil {
+					s.Accounts = append(s.Accounts, Account{Name: f[0], UID: uid, Home: f[len(f)-2], Shell: f[len(f)-1], Groups: strings.Fields(text)})
+				}
+			}
+		}
+	}
+	return home, nil
+}
+
+// commandOptions returns the -o lines of a command whose arguments were joined
+// with spaces. Each runs up to the next flag.
+func commandOptions(command string) []string {
+	var options []string
+	for _, arg := range strings.Split(command, " -")[1:] {
+		if option, ok := strings.CutPrefix(strings.TrimLeft(arg, "46Ddeiq"), "o"); ok {
+			options = append(options, strings.TrimSpace(option))
+		}
+	}
+	return options
+}
+
+// Login describes a login to account by the route that Inspect came.
+func (s *Server) Login(account Account) Login {
+	login := s.login
+	login.Account = account
+	return login
+}
+
+// Settings returns the settings for such a login.
+func (s *Server) Settings(account Account) *Settings { return s.Config.Settings(s.Login(account)) }
+
+// KeyFiles returns the absolute paths that the server reads account's keys
+// from, whether or not they exist.
+func (s *Server) KeyFiles(account Account) []string {
+	switch {
+	case s.OpenSSH:
+		return s.Settings(account).KeyFiles()
+	case s.openWrt && account.UID == 0:
+		return []string{"/etc/dropbear/authorized_keys"}
+	default:
+		return []string{path.Join(account.Home, ".ssh/authorized_keys")}
+	}
+}

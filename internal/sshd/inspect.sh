@@ -1,0 +1,79 @@
+# shellcheck shell=sh disable=SC2154
+# Prints what decides how sshd treats an account, as NUL-terminated triples of
+# a tag, a name and a text. It follows listener.sh.
+# $1: "openssh" if the server is OpenSSH. $2: an account, or "" for all.
+# $3: not empty to list groups even if the configuration names none.
+
+emit() { printf '%s\0%s\0%s\0' "$1" "$2" "$3"; }
+
+newline='
+'
+groups_matter=$3
+
+# dump FILE DEPTH prints a configuration file and those it includes.
+dump() {
+	if ! text=$(cat -- "$1" 2>/dev/null); then
+		emit unreadable "$1" ''
+		return
+	fi
+	emit file "$1" "$text"
+	[ "$2" -lt 16 ] || return
+	IFS=$newline
+	set -f
+	for line in $text; do
+		case $line in
+		\#*) ;;
+		*[Ii][Nn][Cc][Ll][Uu][Dd][Ee]*) include "$line" "$2" ;;
+		*[Gg][Rr][Oo][Uu][Pp]*) groups_matter=yes ;;
+		esac
+	done
+}
+
+# include LINE DEPTH dumps the files that LINE names, if it is an Include.
+include() {
+	rest=${1#"${1%%[A-Za-z#]*}"}
+	case $rest in
+	[Ii][Nn][Cc][Ll][Uu][Dd][Ee][!A-Za-z]*) set -- "${rest#????????}" "$2" ;;
+	*) return ;;
+	esac
+	while [ -n "$1" ]; do
+		case $1 in
+		[[:space:]]* | =*) pattern='' rest=${1#?} ;;
+		\#*) return ;;
+		\"*\"*) rest=${1#?} && pattern=${rest%%\"*} rest=${rest#*\"} ;;
+		\'*\'*) rest=${1#?} && pattern=${rest%%\'*} rest=${rest#*\'} ;;
+		*) pattern=${1%%[[:space:]]*} && rest=${1#"$pattern"} ;;
+		esac
+		set -- "$rest" "$2"
+		case $pattern in
+		'') continue ;;
+		/*) ;;
+		*) pattern=/etc/ssh/$pattern ;;
+		esac
+		[ ! -d "${pattern%/*}" ] || [ -r "${pattern%/*}" ] || emit unreadable "$pattern" ''
+		set +f
+		for file in $pattern; do
+			[ ! -e "$file" ] || dump "$file" $(($2 + 1))
+		done
+	done
+}
+
+emit session "${SSH_CONNECTION-}" "$HOME"
+[ ! -e /etc/NIXOS ] || emit system '' nixos
+[ ! -d /etc/dropbear ] || [ ! -e /etc/openwrt_release ] || emit system '' openwrt
+if [ "$1" = openssh ]; then
+	find_listener
+	emit listener "$listener_pid" "$listener_command"
+	emit main "$listener_config" ''
+	dump "$listener_config" 0
+fi
+
+IFS=$newline
+set -f
+# macOS has no getent, and its id prints the entry of an account.
+accounts=$({ getent passwd -- ${2:+"$2"} || { [ -n "$2" ] && id -P -- "$2"; } || cat /etc/passwd; } 2>/dev/null)
+for account in $accounts; do
+	name=${account%%:*} groups=''
+	[ -z "$groups_matter" ] || groups=$(id -Gn -- "$name" 2>/dev/null)
+	emit account "$name:*:${account#*:*:}" "$groups"
+done

@@ -55,7 +55,7 @@ func (c *Claim) Held() bool {
 type BusyError struct{ Claim Claim }
 
 func (e *BusyError) Error() string {
-	return fmt.Sprintf("busy: process %d on %s is running %s; its claim ends in %s at the latest",
+	return fmt.Sprintf("process %d on %s is running %s; its claim ends in %s at the latest",
 		e.Claim.PID, e.Claim.Machine, e.Claim.Work, time.Until(e.Claim.Expires).Round(time.Second))
 }
 

@@ -88,7 +88,7 @@ func (r *Record) validate() error {
 		texts = append(texts, route.HostName, route.User, route.HostKeyAlias, route.ProxyJump)
 	}
 	for _, name := range r.Names {
-		texts = append(texts, name.Typed, name.ProxyJump)
+		texts = append(texts, name.Typed, name.ProxyJump, name.HostKeyAlias)
 	}
 	if r.Bootstrap != nil {
 		texts = append(texts, r.Bootstrap.Path)

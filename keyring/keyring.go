@@ -110,6 +110,22 @@ func (k *Keyring) Records(ctx context.Context) ([]*Record, error) {
 	return records, nil
 }
 
+// Named returns the one record that has been asked for as name, whatever that
+// resolves to now, or nil if none has. It reads every record.
+func (k *Keyring) Named(ctx context.Context, name string) (*Record, error) {
+	records, err := k.Records(ctx)
+	records = slices.DeleteFunc(records, func(r *Record) bool {
+		return !slices.ContainsFunc(r.Names, func(n Name) bool { return n.Typed == name })
+	})
+	if err != nil || len(records) == 0 {
+		return nil, err
+	}
+	if len(records) > 1 {
+		return nil, fmt.Errorf("%s has stood for both %s and %s; name one of them", name, records[0], records[1])
+	}
+	return records[0], nil
+}
+
 // Update applies change to ref's record, which is empty if it is new, and
 // returns the result once it is stored durably. If change returns an error,
 // nothing is stored.
@@ -164,6 +180,7 @@ func (k *Keyring) apply(ctx context.Context, r *Record, change func(*Record) err
 	if err != nil {
 		return err
 	}
+	k.locateKeys(r)
 	return k.store.Save(ctx, recordsDir+"/"+r.ref().id(), entry)
 }
 
@@ -181,8 +198,13 @@ func (k *Keyring) load(ctx context.Context, id string) (*Record, error) {
 	if r.ref().id() != id {
 		return nil, &FormatError{File: k.store.Locate(name + "/" + recordName), Reason: "it describes " + r.String() + ", whose record is kept elsewhere"}
 	}
-	for i := range r.Keys {
-		r.Keys[i].source = k.store.Locate(name + "/" + r.Keys[i].fileName())
-	}
+	k.locateKeys(r)
 	return r, nil
+}
+
+func (k *Keyring) locateKeys(r *Record) {
+	dir := recordsDir + "/" + r.ref().id() + "/"
+	for i := range r.Keys {
+		r.Keys[i].source = k.store.Locate(dir + r.Keys[i].fileName())
+	}
 }

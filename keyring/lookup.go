@@ -148,7 +148,7 @@ func (name Name) supply(r *Record) Route {
 	if !name.Supplied {
 		return Route{}
 	}
-	route := Route{HostName: r.HostName, ProxyJump: name.ProxyJump}
+	route := Route{HostName: r.HostName, ProxyJump: name.ProxyJump, HostKeyAlias: name.HostKeyAlias}
 	if name.User != r.User {
 		route.User = r.User
 	}

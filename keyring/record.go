@@ -70,9 +70,10 @@ type Name struct {
 	OwnKeys bool `json:"own_keys,omitempty"`
 	// Supplied is set if the config does not know the name, because it comes
 	// from an inventory or an import. The record then supplies its address,
-	// user, port and ProxyJump.
-	Supplied  bool   `json:"supplied,omitempty"`
-	ProxyJump string `json:"proxy_jump,omitempty"`
+	// user and port, and the two settings below.
+	Supplied     bool   `json:"supplied,omitempty"`
+	ProxyJump    string `json:"proxy_jump,omitempty"`
+	HostKeyAlias string `json:"host_key_alias,omitempty"`
 }
 
 // A Route changes where a login goes. Zero fields change nothing.
@@ -164,8 +165,11 @@ func (r *Record) In(states ...KeyState) []Key {
 func (r *Record) Live() []Key { return r.In(Current, Pending, Retiring, Imported) }
 
 // Forget archives r's keys and drops everything that steers a login. The keys
-// are still offered, last.
-func (r *Record) Forget() {
+// are still offered, last. If a claim is in force, it returns a [*BusyError].
+func (r *Record) Forget() error {
+	if r.Claim.Held() {
+		return &BusyError{*r.Claim}
+	}
 	for i := range r.Keys {
 		r.Keys[i].State = Archived
 	}
@@ -173,4 +177,5 @@ func (r *Record) Forget() {
 		r.Names[i].Supplied = false
 	}
 	r.Bootstrap, r.Routes, r.Claim, r.Guard = nil, nil, nil, nil
+	return nil
 }

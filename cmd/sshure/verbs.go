@@ -13,6 +13,11 @@ var verbs = []func(*app) *cobra.Command{
 	sshCommand,
 
 	// Access.
+	adoptCommand,
+	rotateCommand,
+	revokeCommand,
+	keysCommand,
+	stateCommand,
 
 	// Changes that could lock us out.
 

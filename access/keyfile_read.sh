@@ -1,0 +1,31 @@
+# shellcheck shell=sh
+# Prints key files. $1 is a separator that none of them holds, and the rest are
+# their paths. Each comes as its state, its path without links and its content.
+
+separator=$1
+shift
+for path; do
+	real=$path state=missing
+	[ ! -L "$path" ] || real=$(readlink -f -- "$path") || real=$path state='a link that leads nowhere'
+	name=${real##*/}
+	if [ "$state" != missing ]; then
+		:
+	elif cd -P -- "${real%/*}/" 2>/dev/null; then
+		real=${PWD%/}/$name
+		if [ -f "./$name" ] && [ ! -L "./$name" ] && [ -r "./$name" ]; then
+			state=read-only
+			[ ! -w "./$name" ] || state=writable
+		elif [ -e "./$name" ]; then
+			state=unreadable
+		fi
+	else
+		parent=${real%/*}
+		while [ -n "$parent" ] && [ ! -e "$parent" ]; do parent=${parent%/*}; done
+		[ ! -d "$parent/" ] || [ -x "$parent/" ] || state=unreadable
+	fi
+	printf '%s' "$state$separator$real$separator"
+	case $state in
+	read-only | writable) cat "./$name" || exit ;;
+	esac
+	printf '%s' "$separator"
+done

@@ -1,0 +1,110 @@
+package access
+
+import (
+	"context"
+	"crypto"
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/keyring"
+	"github.com/sshure/sshure/sshconfig"
+)
+
+// Import records a host that another tool has set up, without logging in. Its
+// name then leads to its address, user and port, and private, unless it is nil,
+// is offered there.
+func Import(ctx context.Context, client *sshure.Client, host sshure.Host, private crypto.PrivateKey) error {
+	ring, err := client.State()
+	if err != nil {
+		return err
+	}
+	target, err := client.Resolve(ctx, host)
+	if err != nil {
+		return err
+	}
+	name, err := nameOf(ctx, client, host)
+	if err != nil {
+		return err
+	}
+	var key keyring.Key
+	if private != nil {
+		if key, err = keyring.NewKey(private, keyring.Imported); err != nil {
+			return err
+		}
+	}
+	_, err = ring.Update(ctx, target.Ref, func(r *keyring.Record) error {
+		if r.AddName(name); private != nil {
+			r.AddKey(key)
+		}
+		return nil
+	})
+	return err
+}
+
+// nameOf returns what the keyring must know of host's name to write its block of
+// ssh_config.
+func nameOf(ctx context.Context, client *sshure.Client, host sshure.Host) (keyring.Name, error) {
+	target, err := client.Resolve(ctx, host)
+	if err != nil {
+		return keyring.Name{}, err
+	}
+	return describe(ctx, plainSSH(client), host.Name, target)
+}
+
+// plainSSH returns a client that resolves names as ssh does without flags. It
+// makes no connections, so it need not be closed.
+func plainSSH(client *sshure.Client) *sshure.Client {
+	return &sshure.Client{ConfigFile: client.ConfigFile, Keyring: client.Keyring}
+}
+
+// describe compares target, which was asked for as typed, with where plain ssh
+// goes for the same host.
+func describe(ctx context.Context, plain *sshure.Client, typed string, target *sshure.Target) (keyring.Name, error) {
+	parsed, err := sshconfig.ParseTarget(typed)
+	if err != nil {
+		return keyring.Name{Typed: typed}, nil //nolint:nilerr // an inventory's label, which ssh would not take either
+	}
+	bare, err := plain.Resolve(ctx, sshure.Host{Name: parsed.Host})
+	if err != nil {
+		return keyring.Name{}, err
+	}
+	ring, err := plain.State()
+	if err != nil {
+		return keyring.Name{}, err
+	}
+	name := keyring.Name{Typed: typed, User: bare.Ref.User, Port: bare.Ref.Port}
+	name.OwnKeys = slices.ContainsFunc(bare.Settings.Values(sshconfig.IdentityFile), func(v sshconfig.Value) bool {
+		return v.Origin.Line > 0 && !strings.HasPrefix(v.Origin.File, ring.String()+string(filepath.Separator))
+	})
+	switch {
+	case strings.EqualFold(bare.Ref.HostName, target.Ref.HostName):
+	case strings.EqualFold(bare.Ref.HostName, parsed.Host):
+		name.Supplied, name.HostKeyAlias = true, target.Settings.Get(sshconfig.HostKeyAlias)
+		if bare.Ref.Via == "" {
+			name.ProxyJump = jumpChain(target)
+		}
+	default: // the config sends the name to another machine
+		name.User, name.Port = "", 0
+	}
+	return name, nil
+}
+
+func jumpChain(target *sshure.Target) string {
+	if chain := target.Settings.Get(sshconfig.ProxyJump); chain != "" {
+		return chain
+	}
+	var hops []string
+	for _, jump := range target.Jumps {
+		hops = append(hops, spell(jump.Ref))
+	}
+	return strings.Join(hops, ",")
+}
+
+// spell returns a HOST that needs no configuration to reach ref.
+func spell(ref keyring.Ref) string {
+	return ref.User + "@" + net.JoinHostPort(ref.HostName, strconv.Itoa(ref.Port))
+}

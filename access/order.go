@@ -1,0 +1,90 @@
+package access
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/sshure/sshure"
+)
+
+// Each is like [sshure.EachHost] at the client's pace, but starts a host only
+// when the hosts that are reached through it have finished. A change to a
+// bastion then cannot cut off the work behind it.
+func Each[T any](ctx context.Context, client *sshure.Client, hosts []sshure.Host, work func(context.Context, sshure.Host) (T, error)) iter.Seq[sshure.Result[T]] {
+	return func(yield func(sshure.Result[T]) bool) {
+		targets := make([]*sshure.Target, len(hosts))
+		for i, host := range hosts {
+			targets[i], _ = client.Resolve(ctx, host) // the work meets the same error, and reports it
+		}
+		for result := range inWaves(ctx, client.Pace, bastionsLast(targets), func(ctx context.Context, i int) (T, error) { return work(ctx, hosts[i]) }) {
+			if result.Host = hosts[result.Index]; !yield(result) {
+				return
+			}
+		}
+	}
+}
+
+// bastionsLast groups the indexes of targets so that each comes after all those
+// behind it. A target may be nil.
+func bastionsLast(targets []*sshure.Target) [][]int {
+	type server struct {
+		name string
+		port int
+	}
+	at := func(t *sshure.Target) server { return server{strings.ToLower(t.Ref.HostName), t.Ref.Port} }
+	height := map[server]int{}
+	for _, target := range targets {
+		if target != nil {
+			for i, jump := range target.Jumps {
+				height[at(jump)] = max(height[at(jump)], len(target.Jumps)-i)
+			}
+		}
+	}
+	waves := make([][]int, 1)
+	for i, target := range targets {
+		wave := 0
+		if target != nil {
+			wave = height[at(target)]
+		}
+		for len(waves) <= wave {
+			waves = append(waves, nil)
+		}
+		waves[wave] = append(waves[wave], i)
+	}
+	return waves
+}
+
+// inWaves runs work on each index, one wave after the other. The limit on
+// failures holds for all waves together. Results have no Host.
+func inWaves[T any](ctx context.Context, pace sshure.Pace, waves [][]int, work func(context.Context, int) (T, error)) iter.Seq[sshure.Result[T]] {
+	return func(yield func(sshure.Result[T]) bool) {
+		ctx, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		if pace.MaxFailures == 0 && pace.Batch > 0 {
+			pace.MaxFailures = 1
+		}
+		limit := pace.MaxFailures
+		for _, wave := range waves {
+			tickets := make([]sshure.Host, len(wave)) // EachHost only passes them on
+			for i, index := range wave {
+				tickets[i].Port = index
+			}
+			failed := 0
+			for result := range sshure.EachHost(ctx, pace, tickets, func(ctx context.Context, ticket sshure.Host) (T, error) { return work(ctx, ticket.Port) }) {
+				if result.Err != nil {
+					failed++
+				}
+				if result.Index, result.Host = wave[result.Index], (sshure.Host{}); !yield(result) {
+					return
+				}
+			}
+			if limit > 0 {
+				if pace.MaxFailures -= failed; pace.MaxFailures <= 0 {
+					stop(fmt.Errorf("the limit on failed hosts (%d) was reached", limit))
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/access"
+	"github.com/sshure/sshure/authkeys"
+	"github.com/sshure/sshure/cmd/sshure/internal/report"
+)
+
+// A keyChange is what adopt, rotate and revoke share.
+type keyChange struct {
+	*app
+	options     access.Options
+	rescueFiles []string
+}
+
+func (k *keyChange) rescueFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&k.rescueFiles, "rescue-key", nil, "also install the public keys in `FILE`, whose private halves are kept elsewhere")
+}
+
+func (k *keyChange) expiryFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(&k.options.Expiry), "expiry", "", "`keep|drop` an expiry-time on our key's line")
+}
+
+func (k *keyChange) run(ctx context.Context, args []string, start func(context.Context, []sshure.Host) iter.Seq[sshure.Result[access.Report]]) error {
+	if !slices.Contains([]access.Expiry{"", access.KeepExpiry, access.DropExpiry}, k.options.Expiry) {
+		return badUsage("--expiry takes keep or drop")
+	}
+	for _, file := range k.rescueFiles {
+		entries, err := authkeys.ReadKeys(file)
+		if err != nil {
+			return badInput(err)
+		}
+		for _, entry := range entries {
+			if _, ok := entry.Key.(*ssh.Certificate); ok {
+				return badInput(fmt.Errorf("%s:%d: sshd takes no certificate as an authorized key", file, entry.Line))
+			}
+		}
+		k.options.Rescue = append(k.options.Rescue, entries...)
+	}
+	hosts, err := k.hosts(ctx, args)
+	if err != nil {
+		return err
+	}
+	k.options.Sudo, k.options.DryRun, k.options.Consent = k.sudo, k.dryRun, k.consentToOnlyWay
+	return show(k.app, len(hosts), report.View[access.Report]{Text: describeKeyChange}, start(ctx, hosts))
+}
+
+// consentToOnlyWay answers for the hosts that need it; the others go ahead.
+func (k *keyChange) consentToOnlyWay(ctx context.Context, question string) error {
+	if !k.yes && !k.asker.Available() {
+		return errors.New("there is no terminal to ask")
+	}
+	return k.consent(ctx, question)
+}
+
+func describeKeyChange(r access.Report) string {
+	var lines []string
+	switch {
+	case r.Installed != "" && r.DryRun:
+		lines = append(lines, "would add a key to "+r.Installed)
+	case r.Installed != "":
+		lines = append(lines, fmt.Sprintf("added %s to %s", r.Key, r.Installed))
+	case r.Key != "":
+		lines = append(lines, "has "+r.Key)
+	}
+	for _, removal := range r.Removed {
+		text := fmt.Sprintf("%s is in no key file of %s", removal.Key, removal.User)
+		if files := strings.Join(removal.Files, " and "); r.DryRun && files != "" {
+			text = fmt.Sprintf("would remove %s from %s", removal.Key, files)
+		} else if files != "" {
+			text = fmt.Sprintf("removed %s from %s", removal.Key, files)
+		} else if removal.KeptBy != "" {
+			continue // the error says it all
+		}
+		if removal.Refused {
+			text += "; it is refused"
+		}
+		lines = append(lines, text)
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "nothing to change")
+}

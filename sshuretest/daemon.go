@@ -48,7 +48,7 @@ func (s *SSHD) configure() {
 	if s.config.UserCA.Key != nil {
 		defaults = append(defaults, "TrustedUserCAKeys "+write("user_ca.pub", s.config.UserCA.Authorized(), 0o644))
 	}
-	defaults = append(defaults, fmt.Sprint("Port ", s.Port), "ListenAddress 127.0.0.1", "PidFile "+s.pidFile(),
+	defaults = append(defaults, fmt.Sprint("Port ", s.Port), "PidFile "+s.pidFile(),
 		"LogLevel VERBOSE", "PermitRootLogin yes", "KbdInteractiveAuthentication no", "PrintMotd no")
 
 	sftp := "internal-sftp"
@@ -73,6 +73,10 @@ func (s *SSHD) configure() {
 		write(".ed25519.sk", string(key), 0o600)
 		write("ed25519.pk", string(key[ed25519.SeedSize:]), 0o644)
 		return
+	}
+	// Of these keywords sshd takes every line, not just the first.
+	if !sets(s.config.Lines, "ListenAddress") {
+		defaults = append(defaults, "ListenAddress 127.0.0.1")
 	}
 	if !sets(s.config.Lines, "Subsystem sftp") {
 		defaults = append(defaults, "Subsystem sftp "+sftp)

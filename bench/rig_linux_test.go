@@ -32,15 +32,22 @@ func onBothLinks(b *testing.B, config sshuretest.Config, measure func(*rig)) {
 }
 
 func newRig(b *testing.B, config sshuretest.Config, far bool) *rig {
-	if err := setUpNetwork(); err != nil {
-		b.Fatal(err)
-	}
 	// The sshd stands for many, so it has the places of many.
-	config.Lines = append([]string{"ListenAddress 0.0.0.0", "MaxStartups 1000", "LogLevel ERROR"}, config.Lines...)
-	r := &rig{b: b, far: far, sshd: sshuretest.NewSSHD(b, config), home: sshuretest.NewHome(b)}
+	config.Lines = append([]string{"MaxStartups 1000"}, config.Lines...)
+	r := &rig{b: b, far: far, sshd: newSSHD(b, config), home: sshuretest.NewHome(b)}
 	r.tuned = r.home.WriteFile("tuned", "KexAlgorithms curve25519-sha256\nCiphers aes128-gcm@openssh.com\nBatchMode yes\nInclude "+r.home.Config+"\n")
 	r.add(r.sshd.Endpoint, r.far, []string{"h"})
 	return r
+}
+
+// newSSHD starts an sshd that answers on every address of our own namespace.
+func newSSHD(b *testing.B, config sshuretest.Config) *sshuretest.SSHD {
+	if err := setUpNetwork(); err != nil {
+		b.Fatal(err)
+	}
+	config.Lines = append([]string{"LogLevel ERROR"}, config.Lines...)
+	config.Setup = "sed -i 's/^ListenAddress .*/ListenAddress 0.0.0.0/' /etc/ssh/sshd_config\n" + config.Setup
+	return sshuretest.NewSSHD(b, config)
 }
 
 // fleet adds n hosts, each with an address of its own, and returns their names.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sshure/sshure/internal/testbin"
 	"github.com/sshure/sshure/sshuretest"
 )
 
@@ -49,7 +50,7 @@ func BenchmarkFleet(b *testing.B) {
 // The hosts are near the bastion on either link.
 func BenchmarkBastion(b *testing.B) {
 	onBothLinks(b, sshuretest.Config{}, func(r *rig) {
-		bastion := sshuretest.NewSSHD(r.b, sshuretest.Config{Lines: []string{"ListenAddress 0.0.0.0", "LogLevel ERROR"}})
+		bastion := newSSHD(r.b, sshuretest.Config{})
 		r.add(bastion.Endpoint, r.far, []string{"bastion"})
 		hosts := numbered("inner", 200)
 		r.add(r.sshd.Endpoint, false, hosts, "ProxyJump bastion")
@@ -107,11 +108,13 @@ func BenchmarkMemory(b *testing.B) {
 	const limit = 200
 	r := newRig(b, sshuretest.Config{}, false)
 	hosts := r.fleet(10_000)
-	// The last host reads the peak. The figure in rusage starts from this process's size.
-	hosts[len(hosts)-1] = "last"
-	r.add(r.sshd.Endpoint, false, []string{"last"}, "ProxyCommand sh -c 'cp /proc/$PPID/status status; exec nc %h %p'")
-	r.expectGreetings(r.sshure("run", append(hosts, "--", greet)...), len(hosts))
-	peak, err := strconv.Atoi(strings.TrimSpace(r.shell(`awk '/^Name/ && $2 != "sshure" { exit 1 } /^VmHWM/ { print int($2 / 1024) }' status`)))
+	// The peak in rusage would start from this process's own size.
+	const watch = `"$@" >output & pid=$!
+		while now=$(awk '/^VmHWM/ { print int($2 / 1024) }' "/proc/$pid/status") && [ "$now" ]; do peak=$now; sleep 0.2; done
+		wait "$pid"
+		printf %s "$peak"`
+	peak, err := strconv.Atoi(r.shell(watch, testbin.Command(b, r.home, "run", append(hosts, "--", greet)...).Args...))
 	r.must(err)
+	r.expectGreetings(r.shell("cat output"), len(hosts))
 	r.addLine("a command on 10,000 hosts, peak memory", fmt.Sprintf("%d MiB", peak), "", "", verdict(fmt.Sprintf("%d MiB", limit), peak < limit))
 }

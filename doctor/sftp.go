@@ -1,0 +1,55 @@
+package doctor
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure"
+)
+
+// sftp starts the subsystem and exchanges the protocol's first two packets.
+func (e *exam) sftp(ctx context.Context) error {
+	channel, requests, err := e.conn.OpenSession(ctx)
+	if err != nil {
+		return err
+	}
+	go ssh.DiscardRequests(requests)
+	go io.Copy(io.Discard, channel.Stderr()) //nolint:errcheck // ends with the channel
+	defer channel.Close()
+	result := make(chan error, 1)
+	go func() { result <- e.greetSFTP(channel) }()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return unmet(found(sshure.SFTPUnavailable, enableSFTP, "the SFTP subsystem does not answer"), context.Cause(ctx))
+	}
+}
+
+const enableSFTP = "on the host, set `Subsystem sftp internal-sftp` in sshd_config and reload sshd"
+
+func (e *exam) greetSFTP(channel ssh.Channel) error {
+	const hello, version = "\x00\x00\x00\x05\x01\x00\x00\x00\x03", 2
+	ok, err := channel.SendRequest("subsystem", true, ssh.Marshal(struct{ Name string }{"sftp"}))
+	if err != nil {
+		return err
+	} else if !ok {
+		return unmet(found(sshure.SFTPUnavailable, enableSFTP, "the server has no SFTP subsystem"), nil)
+	}
+	_, _ = io.WriteString(channel, hello) // a subsystem that has died shows in its answer
+	answer := make([]byte, 256)
+	n, _ := io.ReadAtLeast(channel, answer, 5)
+	stray, _, _ := strings.Cut(string(answer[:n]), "\x00")
+	switch {
+	case n >= 5 && answer[0] == 0 && answer[4] == version:
+		return nil
+	case e.noShell != nil:
+		return e.noShell
+	case stray == "":
+		return unmet(found(sshure.SFTPUnavailable, enableSFTP, "the SFTP subsystem ends at once; its program may be missing"), nil)
+	}
+	return unmet(found(sshure.SFTPUnavailable, "keep the account's start-up files quiet when there is no terminal, or "+enableSFTP, "other text comes before SFTP's answer: %s", strings.TrimSpace(stray)), nil)
+}

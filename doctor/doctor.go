@@ -91,7 +91,7 @@ func CheckConn(ctx context.Context, conn *sshure.Conn, options Options) (Report,
 		if !ok {
 			return Report{}, err
 		}
-		if shut.Cause == sshure.PasswordExpired || len(needs) == 0 || slices.ContainsFunc(needs, Need.takesCommands) {
+		if shut.Cause != sshure.ForcedCommand && shut.Cause != sshure.LoginDisabled || len(needs) == 0 || slices.ContainsFunc(needs, Need.takesCommands) {
 			return Report{}, shut
 		}
 		e.noShell = shut
@@ -138,6 +138,11 @@ func (e *exam) begin(ctx context.Context) error {
 	if _, exited := errors.AsType[*sshure.ExitError](err); exited || errors.Is(err, errGarbled) {
 		return nil // a host with few tools, where the look is no more than a bonus
 	}
+	if _, explained := errors.AsType[*sshure.LoginError](err); !explained && errors.Is(err, context.DeadlineExceeded) {
+		d := found(sshure.ConnectionTimeout, "check the host's load and the account's start-up files, or allow more time with --timeout", "the host lets us in, but does not finish a simple command in time")
+		d.Certain, d.Possible = false, []sshure.Cause{sshure.ForcedCommand}
+		return &sshure.LoginError{Diagnosis: *d, Hop: e.conn.Host().Name, Attempts: e.conn.Info().Attempts}
+	}
 	if err == nil && v.settings != nil {
 		e.self = v
 	}
@@ -170,9 +175,10 @@ func (e *exam) warnings() []string {
 }
 
 // limit gives a step as long as a login gets, since no check should take more.
+// The extra second lets a command that never starts say so itself.
 func limit(ctx context.Context, client *sshure.Client) (context.Context, context.CancelFunc) {
 	d := cmp.Or(client.LoginTimeout, 30*time.Second)
-	return context.WithTimeoutCause(ctx, d, fmt.Errorf("the host did not answer within %v: %w", d, context.DeadlineExceeded))
+	return context.WithTimeoutCause(ctx, d+time.Second, fmt.Errorf("the host did not answer within %v: %w", d, context.DeadlineExceeded))
 }
 
 // maxOutput holds the largest key files that files.sh prints.

@@ -70,13 +70,14 @@ another user of the same host and finds the reason from inside.`,
 
 // A checkup is doctor's result for a host that let us in.
 type checkup struct {
-	User       string         `json:"user"`
-	Address    string         `json:"address"`
-	Port       int            `json:"port"`
-	Server     string         `json:"server,omitempty"`
-	HostKey    string         `json:"host_key,omitempty"`
-	Credential report.Attempt `json:"credential"`
-	Needs      []needResult   `json:"needs"`
+	User       string           `json:"user"`
+	Address    string           `json:"address"`
+	Port       int              `json:"port"`
+	Server     string           `json:"server,omitempty"`
+	HostKey    string           `json:"host_key,omitempty"`
+	Credential report.Attempt   `json:"credential"`
+	Attempts   []report.Attempt `json:"attempts"`
+	Needs      []needResult     `json:"needs"`
 
 	report doctor.Report
 }
@@ -104,7 +105,7 @@ func (a *app) examine(ctx context.Context, host sshure.Host, options doctor.Opti
 	settings := r.Target.Settings
 	c := &checkup{
 		User: settings.User, Address: settings.HostName, Port: settings.Port, Server: r.Info.ServerVersion,
-		Credential: report.Attempts([]sshure.Attempt{r.Info.Credential})[0], Needs: []needResult{}, report: r,
+		Credential: report.Attempts([]sshure.Attempt{r.Info.Credential})[0], Attempts: report.Attempts(r.Info.Attempts), Needs: []needResult{}, report: r,
 	}
 	if r.Info.HostKey != nil {
 		c.HostKey = report.Fingerprint(r.Info.HostKey)

@@ -5,6 +5,7 @@ import "github.com/spf13/cobra"
 // verbs lists every verb, in the order of the help.
 var verbs = []func(*app) *cobra.Command{
 	// Finding out.
+	demoCommand,
 	doctorCommand,
 	trustCommand,
 	configCommand,

@@ -25,7 +25,8 @@ refuse_guarded() {
 	for lock_state in "$SYSTEM_STATE" "$USER_STATE"; do
 		[ -L "$lock_state/lock" ] || continue
 		lock_id=$(readlink "$lock_state/lock") || continue
-		[ "$lock_id" = "${1-}" ] || busy "guard $lock_id is still open"
+		[ "$lock_id" = "${1-}" ] || [ ! -d "$lock_state/$lock_id" ] ||
+			busy "guard $lock_id is still open; 'sshure guard HOST' waits for its verdict"
 	done
 }
 

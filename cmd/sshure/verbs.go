@@ -23,6 +23,9 @@ var verbs = []func(*app) *cobra.Command{
 	stateCommand,
 
 	// Changes that could lock us out.
+	guardCommand,
+	waitCommand,
+	rebootCommand,
 
 	// Other tools.
 	gatewayCommand,

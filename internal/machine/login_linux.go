@@ -54,7 +54,14 @@ func (l Login) AwaitSSH(args ...string) (out string) {
 
 func (l Login) await(what string, try func() (string, error)) {
 	l.t.Helper()
-	for deadline := time.Now().Add(l.patience); ; time.Sleep(250 * time.Millisecond) {
+	deadline := time.Now().Add(l.patience)
+	// Failing before the test binary times out shows what was waited for.
+	if t, ok := l.t.(*testing.T); ok {
+		if end, ok := t.Deadline(); ok && end.Add(-5*time.Second).Before(deadline) {
+			deadline = end.Add(-5 * time.Second)
+		}
+	}
+	for ; ; time.Sleep(250 * time.Millisecond) {
 		out, err := try()
 		if err == nil {
 			return

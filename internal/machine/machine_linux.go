@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"github.com/sshure/sshure/sshuretest"
 )
 
 var (
@@ -62,7 +64,7 @@ func Start(t testing.TB, init Init) *Machine {
 	n := subnets.Add(1)
 	subnet := fmt.Sprintf("10.%d.%d.", 77+n/256, n%256)
 
-	tree, dir := Tree(t), t.TempDir()
+	tree, dir := Tree(t), sshuretest.TempDir(t)
 	m := &Machine{Address: subnet + "2", Spare: subnet + "3", disk: dir}
 	cgroup := filepath.Join(os.Getenv(cgroupVariable), fmt.Sprint(n))
 
@@ -88,7 +90,7 @@ func Start(t testing.TB, init Init) *Machine {
 	check(t, m.power.Start())
 	t.Cleanup(func() {
 		if t.Failed() {
-			out, _ := m.Try(`tail -n 40 /var/lib/sshure/*/log; journalctl -n 40`)
+			out, _ := m.Try(`tail -n 40 /var/lib/sshure/*/log; journalctl -n 15 -o cat`)
 			t.Log(out)
 		}
 		check(t, os.WriteFile(cgroup+"/cgroup.kill", []byte("1"), 0))

@@ -24,7 +24,7 @@ type VM struct {
 // StartVM boots a VM that lasts as long as the test, and waits for its sshd.
 func StartVM(t testing.TB) *VM {
 	t.Helper()
-	image, dir, port := cached(t, "vm", "scripts/install-vm"), t.TempDir(), sshuretest.FreePort(t)
+	image, dir, port := cached(t, "vm", "scripts/install-vm"), sshuretest.TempDir(t), sshuretest.FreePort(t)
 	hostKey, err := os.ReadFile(image + "/host.pub")
 	check(t, err)
 	run(t, `qemu-img create -f qcow2 -F raw -b "$1/disk.img" "$2/disk"`, image, dir)

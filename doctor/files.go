@@ -55,7 +55,8 @@ type mode struct {
 }
 
 // look reads, over conn, what decides whether user can log in. The view's
-// account is zero if there is no such user.
+// account is zero if there is no such user. For "", which is conn's own user and
+// so needs no explaining, it reads just the settings and the files' text.
 func look(ctx context.Context, conn *sshure.Conn, user string, sudo bool) (*view, error) {
 	server, err := sshd.Inspect(ctx, conn, sshd.Query{User: user, Sudo: sudo})
 	if err != nil {
@@ -72,7 +73,7 @@ func look(ctx context.Context, conn *sshure.Conn, user string, sudo bool) (*view
 	v.settings = server.Settings(v.account)
 	paths := append(server.KeyFiles(v.account), v.path("TrustedUserCAKeys"), v.path("AuthorizedPrincipalsFile"))
 	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" })
-	cmd := conn.Shell(ctx, filesScript, append([]string{v.account.Name, v.account.Home, v.account.Shell}, paths...)...)
+	cmd := conn.Shell(ctx, filesScript, append([]string{user, v.account.Home, v.account.Shell}, paths...)...)
 	cmd.Sudo = sudo
 	out, err := output(cmd)
 	if err != nil {

@@ -119,14 +119,14 @@ hosts:
     <<: *pve
     port: 22
     identity_file:
-  bob@db: {certificate_file: /c.pub, options: {HostKeyAlias: db, ForwardAgent: false}}
+  db: {certificate_file: /c.pub, options: {HostKeyAlias: db, ForwardAgent: false}}
   deep: {jump: "outer, gate"}
 `, `
 gate address=192.0.2.1 user=root password=for-gate
 pve1 user=root port=2222 jump=none keys=/home/me/.ssh/pve,DIR/keys/pve
 pve2 user=root port=2222 jump=none keys=/home/me/.ssh/pve,DIR/keys/pve
 007 user=root port=22 jump=none
-bob@db user=bob certs=/c.pub options=HostKeyAlias db,ForwardAgent no via(gate address=192.0.2.1 user=root password=for-gate)
+db user=root certs=/c.pub options=HostKeyAlias db,ForwardAgent no via(gate address=192.0.2.1 user=root password=for-gate)
 deep user=root via(gate address=192.0.2.1 user=root password=for-gate via(outer))`},
 
 	{"rke", `

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/sshconfig"
 )
 
 // isOwn reports whether root is in sshure's format, rather than an Ansible
@@ -35,10 +34,6 @@ func (l *loader) readOwn(root node) error {
 		for _, name := range names {
 			e := &entry{host: sshure.Host{Name: name}, at: p.key.at()}
 			e.merge(defaults)
-			// A user or port in the name is the host's own, and so beats the defaults.
-			if target, _ := sshconfig.ParseTarget(name); target.Host != name {
-				e.merge(&entry{host: sshure.Host{User: target.User, Port: target.Port}})
-			}
 			e.merge(settings)
 			e = l.inv.put(e)
 			l.inv.join(e, defaultGroups...)

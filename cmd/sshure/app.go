@@ -16,6 +16,7 @@ import (
 	"github.com/sshure/sshure/cmd/sshure/internal/report"
 	"github.com/sshure/sshure/internal/textfile"
 	"github.com/sshure/sshure/inventory"
+	"github.com/sshure/sshure/proxmox"
 )
 
 // An app is one run of the program: what every verb shares.
@@ -26,6 +27,8 @@ type app struct {
 	screen *report.Screen
 	// inventory is set once hosts have been chosen with --inventory.
 	inventory *inventory.Inventory
+	// proxmox is set with it, if a cluster is among its sources.
+	proxmox *proxmox.Cluster
 
 	stdin          io.Reader
 	stdout, stderr io.Writer

@@ -1,0 +1,120 @@
+package proxmox_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/sshure/sshure/internal/testbin"
+	"github.com/sshure/sshure/sshuretest"
+)
+
+func TestAPIFaultsAreNamed(t *testing.T) {
+	t.Parallel()
+	for _, fault := range []struct{ set, path, reply, args, text string }{
+		{set: "PROXMOX_VE_ENDPOINT=", text: "PROXMOX_VE_ENDPOINT is not set"},
+		{set: "PROXMOX_VE_ENDPOINT=http://127.0.0.1:1/", text: "https://"},
+		{set: "SSL_CERT_FILE=/dev/null", text: "PROXMOX_VE_INSECURE=true"},
+		{set: "PROXMOX_VE_API_TOKEN=a@pve!old=secret", text: "the token a@pve!old: the Proxmox API refused /nodes: 401"},
+		{set: "PROXMOX_VE_API_TOKEN=secret", text: "USER@REALM!ID=SECRET"},
+		{set: "PROXMOX_VE_API_TOKEN=", text: "no credentials"},
+		{set: "PROXMOX_VE_API_TOKEN= PROXMOX_VE_USERNAME=a@pam PROXMOX_VE_PASSWORD=secret", text: "logging in as a@pam"},
+		{set: "PROXMOX_VE_SSH_PRIVATE_KEY=secret", text: "PROXMOX_VE_SSH_PRIVATE_KEY"},
+		{path: "/nodes", reply: "<html>", text: "malformed reply from the Proxmox API to /nodes"},
+		{path: "/nodes", reply: "null", text: "malformed reply"},
+		{path: "/nodes", reply: `[{"node":"root@elsewhere"}]`, text: "malformed reply"},
+		{path: "/cluster/status", reply: `{"a":1}`, text: "malformed reply from the Proxmox API to /cluster/status"},
+		{args: "--storage=nope", text: `storage "nope": the Proxmox API refused /storage/nope: 500`},
+		{args: "--storage=local-lvm", text: "no folder for snippets"},
+		{args: "--storage=iso", path: "/storage/iso", reply: `{"path":"/iso","content":"iso"}`, text: "pvesm set iso --content iso,snippets"},
+		{set: "SSL_CERT_FILE=/dev/null PROXMOX_VE_INSECURE=true", args: "pve9", text: `"pve9" matches no host`},
+	} {
+		c := newCluster(t, 1)
+		for setting := range strings.FieldsSeq(fault.set) {
+			name, value, _ := strings.Cut(setting, "=")
+			c.Setenv(name, value)
+		}
+		c.reply(fault.path, fault.reply)
+		result := c.want(2, nil, "proxmox check", strings.Fields(fault.args)...)
+		if contains(t, result.Stderr, fault.text); strings.Contains(result.Stderr, "secret") {
+			t.Errorf("a secret shows in %q", result.Stderr)
+		}
+	}
+}
+
+func TestAPIPasswordGoesToOneAccountOnOneNode(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2)
+	// Both would take it, so a login shows where it was sent.
+	account := sshuretest.Account{Name: "root", Password: apiPassword}
+	first := c.start("pve1", sshuretest.Config{Accounts: []sshuretest.Account{account, {Name: "bob", Password: apiPassword}}})
+	c.AddUnknown("pve1", first)
+	c.add("pve2", account)
+	c.Setenv("PROXMOX_VE_API_TOKEN", "")
+	c.Setenv("PROXMOX_VE_PASSWORD", apiPassword)
+	logins := func(want string, args ...string) {
+		t.Helper()
+		lines, result := testbin.JSON(t, c.Home, "run", append(args, "--inventory", "proxmox:", "all", "--", "true")...)
+		if got := lines["pve1"].Status + " " + lines["pve2"].Status; got != want {
+			t.Errorf("%q: want %s, got %v", args, want, result)
+		}
+	}
+	c.Setenv("PROXMOX_VE_USERNAME", "root@pam")
+	logins("unreachable unreachable")
+	c.Trust(first.KnownHost())
+	logins("ok unreachable")
+	logins("unreachable unreachable", "-l", "bob")
+	c.Setenv("PROXMOX_VE_USERNAME", "root@pve")
+	logins("unreachable unreachable")
+	c.Setenv("PROXMOX_VE_SSH_PASSWORD", apiPassword)
+	logins("ok ok")
+
+	c.reply("/access/ticket", `{"ticket":"half","NeedTFA":1}`)
+	contains(t, c.want(2, nil, "proxmox check").Stderr, "PROXMOX_VE_OTP")
+}
+
+func TestAddressesAreConfirmedByHostname(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2)
+	key, port := sshuretest.NewKey(t, sshuretest.Ed25519), sshuretest.FreePort(t)
+	for name, address := range map[string]string{"pve1": "127.0.0.11", "pve2": "127.0.0.12", "pve9": "127.0.0.19"} {
+		node := c.start(name, sshuretest.Config{
+			Accounts: []sshuretest.Account{{Name: "root", Keys: []*sshuretest.Key{key}}},
+			Lines:    []string{fmt.Sprintf("ListenAddress %s:%d", address, port)},
+		})
+		_, public, _ := strings.Cut(node.KnownHost(), " ")
+		c.Trust(fmt.Sprintf("[%s]:%d %s", address, port, public))
+	}
+	c.Append("Host pve*", fmt.Sprint("Port ", port), "IdentityFile /dev/null")
+	c.Setenv("PROXMOX_VE_SSH_USERNAME", "root")
+	c.Setenv("PROXMOX_VE_SSH_PRIVATE_KEY", key.PEM(t, ""))
+	c.reply("/cluster/status", `[{"type":"node","name":"pve1","ip":"127.0.0.11","local":1},{"type":"node","name":"pve2","ip":"127.0.0.19"}]`)
+	c.reply("/nodes/pve1/network", `[{"address":"127.0.0.11/8"}]`)
+	c.reply("/nodes/pve2/network", `[{"iface":"eno1"},{"address":"127.0.0.12","active":1},{"address":"127.0.0.19","gateway":"x"},{"address":"127.0.0.13","gateway":"x"}]`)
+	for _, privilege := range []string{"Sys.Audit", "none"} {
+		lines, result := testbin.JSON(t, c.Home, "run", "--inventory", "proxmox:", "all", "--", "hostname")
+		if lines["pve1"].Stdout+lines["pve2"].Stdout != "pve1\npve2\n" {
+			t.Errorf("with %s: %v", privilege, result)
+		}
+		c.reply("/cluster/status", "403 Permission check failed (/, Sys.Audit)")
+	}
+
+	c.reply("/nodes/pve2/network", `[{"address":"127.0.0.19"}]`)
+	lines, result := testbin.JSON(t, c.Home, "run", "--inventory", "proxmox:", "pve2", "--", "hostname")
+	if contains(t, result.Stderr, `127.0.0.19 is the host "pve9"`); lines["pve2"].Status != "unreachable" {
+		t.Errorf("a command for pve2 did not stop: %v", result)
+	}
+}
+
+func TestAPIGoesThroughTheJumpHost(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	c.add("pve1", sshuretest.Account{Name: "root"})
+	open := sshuretest.NewSSHD(t, sshuretest.Config{})
+	c.Add("open", open)
+	c.Add("closed", sshuretest.NewSSHD(t, sshuretest.Config{Lines: []string{fmt.Sprint("PermitOpen ", c.nodes["pve1"].Addr())}}))
+	c.want(0, map[string]string{"pve1": "ok"}, "proxmox check", "-J", "open")
+	contains(t, c.want(2, nil, "proxmox check", "-J", "closed").Stderr, "/api2/json/nodes")
+	inventory := c.WriteFile("nodes.yml", "hosts: {pve1: {address: 127.0.0.1, jump: closed}}")
+	contains(t, c.want(2, nil, "proxmox check", "--inventory", inventory).Stderr, "/api2/json/nodes")
+}

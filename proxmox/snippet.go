@@ -1,0 +1,84 @@
+package proxmox
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"fmt"
+	"iter"
+	"path"
+	"regexp"
+	"strconv"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/preflight"
+)
+
+//go:embed snippet.sh
+var snippetScript string
+
+// A Snippet is a file for a storage's snippets folder.
+type Snippet struct {
+	Storage Storage
+	Name    string
+	Content []byte
+	// Executable is for hook scripts. Only root can make a new file so.
+	Executable bool
+	// DryRun checks the nodes and writes nothing.
+	DryRun bool
+}
+
+// An Uploaded is a snippet on a node.
+type Uploaded struct {
+	// Volume is what a guest's configuration calls it, such as local:snippets/a.yml.
+	Volume string `json:"volume"`
+	Path   string `json:"path"`
+	// Changed is false if the file had this content already, and in a dry run.
+	Changed bool `json:"changed"`
+}
+
+// snippetName is what the usual sudoers lets tee write, and a volume ID can hold.
+var snippetName = regexp.MustCompile(`^\w[\w.-]{1,254}$`)
+
+// Upload puts s on the nodes and reads it back. Unless every node is ready for
+// it, none is changed. A node that then fails keeps the file that it had.
+func (c *Cluster) Upload(ctx context.Context, nodes []sshure.Host, s Snippet) (iter.Seq[sshure.Result[Uploaded]], error) {
+	if !snippetName.MatchString(s.Name) {
+		return nil, fmt.Errorf("%q cannot name a snippet: use two or more letters, digits, '_', '.' and '-', and neither of the last two first", s.Name)
+	}
+	for _, n := range nodes {
+		if !s.Storage.On(n.Name) {
+			return nil, fmt.Errorf("storage %q is not available on the node %s", s.Storage.ID, n.Name)
+		}
+	}
+	plan := preflight.Plan[Uploaded]{Pace: c.client.Pace}
+	plan.Check = func(ctx context.Context, conn *sshure.Conn) (preflight.Change[Uploaded], error) {
+		if err := c.confirm(ctx, conn); err != nil {
+			return nil, err
+		}
+		return func(ctx context.Context) (Uploaded, error) { return s.write(ctx, conn) }, checkFolder(ctx, conn, s.Storage)
+	}
+	if s.Storage.shared {
+		plan.Pace.Parallel = 1 // The first node writes the file, and the others find it.
+	}
+	return plan.Run(ctx, c.client, nodes), nil
+}
+
+func (s Snippet) write(ctx context.Context, conn *sshure.Conn) (Uploaded, error) {
+	up := Uploaded{Volume: s.Storage.ID + ":snippets/" + s.Name, Path: path.Join(s.Storage.Dir, s.Name)}
+	if s.DryRun {
+		return up, nil
+	}
+	mode := ""
+	if s.Executable {
+		mode = "+x"
+	}
+	cmd := conn.Shell(ctx, rootScript+snippetScript, up.Path, up.Volume, strconv.Itoa(len(s.Content)), mode)
+	cmd.Stdin = bytes.NewReader(s.Content)
+	out, err := cmd.Output()
+	if err != nil {
+		return Uploaded{}, explain(ctx, conn, err, "tee", up.Path)
+	}
+	up.Changed = string(out) != "unchanged\n"
+	return up, nil
+}

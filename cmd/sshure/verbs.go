@@ -29,4 +29,6 @@ var verbs = []func(*app) *cobra.Command{
 
 	// Other tools.
 	gatewayCommand,
+	proxmoxCommand,
+	rkeCommand,
 }

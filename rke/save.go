@@ -1,0 +1,215 @@
+package rke
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/image"
+	"github.com/moby/moby/client"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/preflight"
+	"github.com/sshure/sshure/inventory"
+)
+
+const (
+	snapshotDir   = "/opt/rke/etcd-snapshots"
+	kubernetesDir = "/etc/kubernetes"
+	// defaultTimeout is RKE's, in seconds.
+	defaultTimeout = 300
+	// never is a retention of a century. The tool refuses 0.
+	never = "876000h"
+)
+
+// A saver saves a snapshot on one node.
+type saver struct {
+	*job
+	docker docker
+	node   inventory.RKENode
+	image  string
+	host   container.HostConfig
+}
+
+// check finds out all that a snapshot on the node needs, and changes nothing.
+func (j *job) check(ctx context.Context, conn *sshure.Conn) (preflight.Change[Saved], error) {
+	s := &saver{job: j, node: j.nodes[conn.Host().Name]}
+	var err error
+	if s.docker, err = dialDocker(ctx, conn, s.node.DockerSocket); err != nil {
+		return nil, err
+	}
+	defer s.docker.Close() // It only drops idle connections.
+	info, err := s.docker.Info(ctx, client.InfoOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("asking Docker at %s: %w", s.node.DockerSocket, err)
+	}
+	// RKE's tool would retry for a minute before it said so.
+	if etcd, err := s.docker.ContainerInspect(ctx, "etcd", client.ContainerInspectOptions{}); err == nil && etcd.Container.State != nil && !etcd.Container.State.Running {
+		return nil, errors.New("the etcd container is not running")
+	}
+	if s.image, err = s.findImage(ctx); err != nil {
+		return nil, err
+	}
+	prefix := prefixPath(j.config.PrefixPath, info.Info.OperatingSystem)
+	s.host = container.HostConfig{
+		NetworkMode: "host",
+		Binds:       []string{snapshotDir + ":/backup", path.Join(prefix, kubernetesDir) + ":" + kubernetesDir},
+	}
+	if slices.Contains(info.Info.SecurityOptions, "name=selinux") {
+		// This works whichever way the cluster's version of RKE has labelled the folders.
+		s.host.SecurityOpt = []string{"label=disable"}
+	}
+	return func(ctx context.Context) (Saved, error) {
+		defer s.docker.Close()
+		saved, err := s.save(ctx)
+		select {
+		case <-conn.Done():
+			if err != nil {
+				err = fmt.Errorf("%w: %w", sshure.ErrUnknown, err)
+			}
+		default:
+		}
+		return saved, err
+	}, nil
+}
+
+// prefixPath is where RKE keeps its files, which it moves on systems whose root
+// is read-only.
+func prefixPath(configured, system string) string {
+	has := func(name string) bool { return strings.Contains(system, name) }
+	switch {
+	case configured != "" && configured != "/":
+		return configured
+	case has("Boot2Docker"):
+		return "/mnt/sda1/rke"
+	case has("RancherOS"), has("CoreOS"), has("Flatcar"):
+		return "/opt/rke"
+	}
+	return "/"
+}
+
+// findImage picks an rke-tools image that the node has. RKE takes its tag from a
+// table in the program, so we go by the traces that it leaves.
+func (s *saver) findImage(ctx context.Context) (string, error) {
+	has := func(name string) bool {
+		_, err := s.docker.ImageInspect(ctx, name)
+		return err == nil
+	}
+	if s.Image != "" {
+		if !has(s.Image) {
+			return "", fmt.Errorf("the node does not have the image %s", s.Image)
+		}
+		return s.Image, nil
+	}
+	names := []string{s.config.SystemImages.Alpine, s.stateImage}
+	if rolling, err := s.docker.ContainerInspect(ctx, "etcd-rolling-snapshots", client.ContainerInspectOptions{}); err == nil && rolling.Container.Config != nil {
+		names = slices.Insert(names, 0, rolling.Container.Config.Image)
+	}
+	if i := slices.IndexFunc(names, has); i >= 0 {
+		return names[i], nil
+	}
+	images, err := s.docker.ImageList(ctx, client.ImageListOptions{})
+	if err != nil {
+		return "", err
+	}
+	slices.SortFunc(images.Items, func(a, b image.Summary) int { return cmp.Compare(b.Created, a.Created) })
+	for _, found := range images.Items {
+		for _, tag := range found.RepoTags {
+			if strings.HasPrefix(path.Base(tag), "rke-tools:") {
+				return tag, nil
+			}
+		}
+	}
+	return "", errors.New("the node has no rke-tools image: pull the cluster's there, or name another")
+}
+
+func (s *saver) save(ctx context.Context) (saved Saved, err error) {
+	zip := s.Name + ".zip"
+	saved = Saved{Path: path.Join(snapshotDir, zip), Image: s.image, HasState: s.state != nil}
+	if s.DryRun {
+		return saved, nil
+	}
+	id, err := s.create(ctx, "snapshot",
+		"/opt/rke-tools/rke-etcd-backup", "etcd-backup", "save",
+		"--cacert", kubernetesDir+"/ssl/kube-ca.pem",
+		"--cert", kubernetesDir+"/ssl/kube-node.pem",
+		"--key", kubernetesDir+"/ssl/kube-node-key.pem",
+		"--name", s.Name, "--endpoints="+net.JoinHostPort(s.node.InternalAddress, "2379"), "--once",
+		// The tool also deletes snapshots older than this whose names begin like Rancher's.
+		"--retention="+never)
+	if err != nil {
+		return Saved{}, err
+	}
+	defer func() { err = errors.Join(err, s.docker.remove(ctx, id)) }()
+	if err := s.runTool(ctx, id); err != nil {
+		return Saved{}, errors.Join(fmt.Errorf("saving the snapshot: %w", err), s.removeState(ctx))
+	}
+	stat, err := s.docker.ContainerStatPath(ctx, id, client.ContainerStatPathOptions{Path: "/backup/" + zip})
+	if err != nil {
+		return Saved{}, fmt.Errorf("RKE's tool reported success, but left no %s: %w", saved.Path, err)
+	}
+	saved.Size = stat.Stat.Size
+	saved.Download, err = s.downloadOnce(ctx, id)
+	return saved, err
+}
+
+// create makes a container in place of one that a cut link left behind.
+func (s *saver) create(ctx context.Context, purpose string, argv ...string) (string, error) {
+	name := fmt.Sprintf("sshure-%s-%d", purpose, s.node.Index)
+	_ = s.docker.remove(ctx, name) // Normally there is none. Any other failure comes up next.
+	etcd := s.config.Services.Etcd
+	created, err := s.docker.ContainerCreate(ctx, client.ContainerCreateOptions{
+		Name:       name,
+		Config:     &container.Config{Image: s.image, Cmd: argv, Env: slices.Concat(etcd.ExtraEnv, etcd.Backup.S3.env())},
+		HostConfig: &s.host,
+	})
+	return created.ID, err
+}
+
+// runTool puts the state file where the tool looks for it, and runs the tool.
+func (s *saver) runTool(ctx context.Context, id string) error {
+	limit := time.Duration(cmp.Or(max(s.config.Services.Etcd.Backup.Timeout, 0), defaultTimeout)) * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took more than the backup_config timeout of %v", limit))
+	defer cancel()
+	if s.state != nil {
+		var archive bytes.Buffer
+		w := tar.NewWriter(&archive)
+		err := w.WriteHeader(&tar.Header{Name: s.Name + ".rkestate", Mode: 0o400, Size: int64(len(s.state)), ModTime: time.Now()})
+		_, writeErr := w.Write(s.state)
+		if err := errors.Join(err, writeErr, w.Close()); err != nil {
+			return err
+		}
+		if _, err := s.docker.CopyToContainer(ctx, id, client.CopyToContainerOptions{DestinationPath: kubernetesDir, Content: &archive}); err != nil {
+			return err
+		}
+	}
+	return s.docker.run(ctx, id)
+}
+
+// removeState removes the state file, which holds the cluster's keys. The tool
+// does so itself only when it succeeds.
+func (s *saver) removeState(ctx context.Context) error {
+	if s.state == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+	defer cancel()
+	file := path.Join(kubernetesDir, s.Name+".rkestate")
+	id, err := s.create(ctx, "clean-up", "rm", "-f", file)
+	if err == nil {
+		err = errors.Join(s.docker.run(ctx, id), s.docker.remove(ctx, id))
+	}
+	if err != nil {
+		return fmt.Errorf("%s may be left on the node: %w", file, err)
+	}
+	return nil
+}

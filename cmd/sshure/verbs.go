@@ -26,6 +26,7 @@ var verbs = []func(*app) *cobra.Command{
 	guardCommand,
 	waitCommand,
 	rebootCommand,
+	nixosCommand,
 
 	// Other tools.
 	gatewayCommand,

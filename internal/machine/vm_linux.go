@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,9 +16,8 @@ import (
 // not synced. It has only root, and can reach nothing. A boot takes a minute.
 type VM struct {
 	Login
-	// Console is the file that has what the present QEMU's guest has printed.
-	Console string
 
+	console   string
 	arguments []string
 	powerOff  func()
 }
@@ -28,10 +29,10 @@ func StartVM(t testing.TB) *VM {
 	hostKey, err := os.ReadFile(image + "/host.pub")
 	check(t, err)
 	run(t, `qemu-img create -f qcow2 -F raw -b "$1/disk.img" "$2/disk"`, image, dir)
-	vm := &VM{Login: newLogin(t, image+"/first", "127.0.0.1", port, string(hostKey)), Console: dir + "/console"}
+	vm := &VM{Login: newLogin(t, image+"/first", "127.0.0.1", port, string(hostKey)), console: dir + "/console"}
 	vm.patience = 15 * time.Minute
 	vm.arguments = []string{
-		"-accel", "tcg", "-m", "1024", "-display", "none", "-serial", "file:" + vm.Console,
+		"-accel", "tcg", "-m", "1024", "-display", "none", "-serial", "file:" + vm.console,
 		"-drive", "if=virtio,file=" + dir + "/disk", "-device", "virtio-rng-pci",
 		"-nic", fmt.Sprintf("user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:%d-:22", port),
 	}
@@ -48,4 +49,16 @@ func (vm *VM) powerOn() {
 func (vm *VM) PowerCut() {
 	vm.powerOff()
 	vm.powerOn()
+}
+
+// AwaitConsole waits until the guest has printed text, since the last power cut.
+func (vm *VM) AwaitConsole(text string) {
+	vm.t.Helper()
+	vm.await(text, func() (string, error) {
+		printed, err := os.ReadFile(vm.console)
+		if err == nil && !bytes.Contains(printed, []byte(text)) {
+			err = errors.New("not printed")
+		}
+		return string(printed), err
+	})
 }

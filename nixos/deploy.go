@@ -1,0 +1,288 @@
+package nixos
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/access"
+	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/remote"
+)
+
+// An Action says how far a deploy goes.
+type Action string
+
+// The actions. The zero Action is Switch.
+const (
+	Switch Action = "switch" // activate, prove, and make the boot default
+	Test   Action = "test"   // activate and prove, until the next boot
+	// Boot makes the system the boot default. That boot is not guarded.
+	Boot Action = "boot"
+	// Reboot boots the system, proves it, and makes it the boot default.
+	Reboot Action = "reboot"
+	// DryActivate copies the system, and says what activating it would do.
+	DryActivate Action = "dry-activate"
+	CopyOnly    Action = "copy-only"
+)
+
+// Options adjust [Deploy] and [Rollback].
+type Options struct {
+	Action Action
+	// AllowReboot turns Switch into Reboot if the system cannot be activated without one.
+	AllowReboot bool
+	// NoAdopt leaves the host's keys alone. Otherwise it gets a managed key first.
+	NoAdopt bool
+	// Secrets holds files for /run/keys, by name.
+	Secrets map[string][]byte
+
+	// These are as in [access.Change].
+	Within, Limit time.Duration
+	NewPort       int
+	NewAddress    string
+	Sudo          bool
+
+	// DryRun only says what would be done.
+	DryRun bool
+	// Progress is told of each step, in a few words, and Sent of each piece of the copy.
+	Progress func(step string)
+	Sent     func(bytes int)
+}
+
+var secretName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@+-]{0,199}$`)
+
+// Validate reports bad input. [Deploy] calls it before it touches the host.
+func (o Options) Validate() error {
+	if !slices.Contains([]Action{"", Switch, Test, Boot, Reboot, DryActivate, CopyOnly}, o.Action) {
+		return fmt.Errorf("%q is not an action", o.Action)
+	}
+	if o.Action == Boot && (o.NewPort != 0 || o.NewAddress != "") {
+		return errors.New("a new port or address cannot be proved before the reboot")
+	}
+	for name := range o.Secrets {
+		if !secretName.MatchString(name) {
+			return fmt.Errorf("%q cannot name a file in /run/keys: use letters, digits and _.@+-", name)
+		}
+	}
+	return o.change(access.Line(":")).Validate()
+}
+
+func (o Options) change(apply access.Step) access.Change {
+	return access.Change{Apply: apply, Within: o.Within, Limit: o.Limit, NewPort: o.NewPort, NewAddress: o.NewAddress, Sudo: o.Sudo, Progress: o.Progress}
+}
+
+// A Result describes a deploy, as far as it went.
+type Result struct {
+	Action   Action `json:"action"`
+	Path     string `json:"system"`
+	Previous string `json:"previous,omitempty"` // the system that was running
+	// Changed reports whether the host has the new system in place of another.
+	Changed bool `json:"changed"`
+	// Paths and Bytes measure what was copied, or would be.
+	Paths int   `json:"copied_paths"`
+	Bytes int64 `json:"copied_bytes"`
+	// OneShot names the boot loader, if it booted the system once.
+	OneShot     string   `json:"one_shot,omitempty"`
+	FailedUnits []string `json:"failed_units,omitempty"`
+	// Output is what the activation printed.
+	Output   string   `json:"output,omitempty"`
+	Warnings []string `json:"-"`
+}
+
+type deploy struct {
+	Options
+	host       host
+	Path       string
+	generation string // set for a rollback
+	name       string // of its files on the host
+	facts      facts
+	result     Result
+}
+
+func newDeploy(conn *sshure.Conn, options Options) *deploy {
+	options.Action = cmp.Or(options.Action, Switch)
+	return &deploy{Options: options, host: host{conn, options.Sudo}, name: "sshure-" + strings.ToLower(rand.Text()[:12])}
+}
+
+// Deploy puts system on conn's host. Its errors are those of [access.Guard], and
+// [ErrShutOut]. After a rollback the running system, the profile and the boot
+// default are all the old ones.
+func Deploy(ctx context.Context, conn *sshure.Conn, system *System, options Options) (Result, error) {
+	if err := options.Validate(); err != nil {
+		return Result{}, err
+	}
+	d := newDeploy(conn, options)
+	d.Path = system.Path
+	err := d.run(ctx, system.closure)
+	return d.result, err
+}
+
+// Rollback is like [Deploy] for the generation before the host's present one.
+// After a [Test], it goes back to the profile's system.
+func Rollback(ctx context.Context, conn *sshure.Conn, options Options) (Result, error) {
+	if err := options.Validate(); err != nil {
+		return Result{}, err
+	}
+	d := newDeploy(conn, options)
+	out, err := d.host.call(ctx, nil, "previous")
+	if err != nil {
+		return Result{}, err
+	}
+	if d.generation, d.Path, _ = strings.Cut(strings.TrimSpace(out), " "); !storePath.MatchString(d.Path) {
+		return Result{}, fmt.Errorf("generation %s is not in the host's store", escape.Line(d.generation))
+	}
+	err = d.run(ctx, nil)
+	return d.result, err
+}
+
+func (d *deploy) run(ctx context.Context, closure []string) (err error) {
+	d.facts, err = d.host.survey(ctx, closure)
+	if user := d.facts.one("user"); user != "" && user != "0" && d.Action != CopyOnly {
+		return errors.New("activating a system needs root: add --sudo")
+	} else if err != nil {
+		return err
+	}
+	// A host must not choose what is read from our store.
+	missing := slices.DeleteFunc(slices.Clone(closure), func(path string) bool { return !slices.Contains(d.facts["missing"], path) })
+	d.result = Result{Action: d.Action, Path: d.Path, Previous: d.facts.one("running"), Paths: len(missing)}
+	if d.result.Previous == "" && d.Action != CopyOnly {
+		return errors.New("the host does not run NixOS: it has neither /run/current-system nor a system profile")
+	}
+	if len(missing) > 0 {
+		if d.result.Bytes, err = size(ctx, missing); err != nil {
+			return err
+		}
+	}
+	if d.DryRun {
+		return d.rehearse(ctx)
+	}
+	if d.Action != CopyOnly && d.Action != DryActivate && !d.NoAdopt {
+		if err := d.adopt(ctx); err != nil {
+			return err
+		}
+	}
+	if len(missing) > 0 {
+		d.say(fmt.Sprintf("copying %d paths, %.1f MiB", len(missing), float64(d.result.Bytes)/(1<<20)))
+		if err := d.copy(ctx, missing, d.result.Bytes); err != nil {
+			return err
+		}
+	}
+	switch {
+	case d.Action == CopyOnly:
+		return nil
+	case d.hasNothingToDo() && d.Action != DryActivate:
+		return d.sendSecrets(ctx, d.host.Conn)
+	}
+	if err := d.preflight(ctx); err != nil {
+		return err
+	}
+	if d.Action == DryActivate {
+		d.result.Output, err = d.host.call(ctx, nil, "dry_activate", d.Path)
+		return err
+	}
+	return d.activate(ctx, d.host.Conn)
+}
+
+func (d *deploy) hasNothingToDo() bool {
+	return (d.Action == Switch || d.Action == Test) && d.NewPort == 0 && d.NewAddress == "" &&
+		d.facts["guarded"] == nil && d.result.Previous == d.Path && d.facts.one("profile") == d.Path
+}
+
+func (d *deploy) rehearse(ctx context.Context) error {
+	d.result.Changed = d.Action != CopyOnly && d.Action != DryActivate && !d.hasNothingToDo()
+	// The files to check are read on the host. A key that adopting would add is not among them.
+	if !d.result.Changed || d.result.Paths > 0 {
+		return nil
+	}
+	err := d.preflight(ctx)
+	if errors.Is(err, sshure.KeyNotAuthorized) && !d.NoAdopt {
+		d.warn("unless adopting the host cures it, " + err.Error())
+		return nil
+	}
+	return err
+}
+
+func (d *deploy) say(step string) {
+	if d.Progress != nil {
+		d.Progress(step)
+	}
+}
+
+func (d *deploy) warn(warnings ...string) { d.result.Warnings = append(d.result.Warnings, warnings...) }
+
+// needsReboot is switch-to-configuration's status for an init that it cannot replace.
+const needsReboot = 100
+
+func (d *deploy) activate(ctx context.Context, conn *sshure.Conn) error {
+	step := func(name string) access.Step {
+		return access.Step{
+			Script: remote.Compact(pathsScript + oneShotScript + switchScript),
+			Args:   []string{name, string(d.Action), d.Path, d.generation, d.name},
+		}
+	}
+	change := d.change(step("apply"))
+	change.Commit, change.Undo, change.Unaffected = step("commit"), step("undo"), step("unaffected")
+	change.Rebooted = d.sendSecrets
+	if d.Action == Reboot {
+		change.Reboot, change.Confirm = true, d.confirmBoot
+	} else if d.Action != Boot {
+		if err := d.stageSecrets(ctx, conn, "."+d.name); err != nil {
+			return err
+		}
+	}
+	outcome, err := access.Guard(ctx, conn, change)
+	if outcome.ID == "" && len(d.Secrets) > 0 {
+		_, _ = d.host.call(ctx, nil, "drop_secrets", "."+d.name) // the next boot drops them too
+	}
+	notes := parseFacts(outcome.Stdout, "sshure: ")
+	d.result.Changed, d.result.OneShot = outcome.Committed, notes.one("one-shot")
+	d.result.FailedUnits = append(d.result.FailedUnits, notes["failed"]...)
+	d.result.Output = strings.TrimSpace(ownLines.ReplaceAllString(outcome.Stdout, "") + outcome.Stderr)
+	d.warn(outcome.Warnings...)
+
+	switch {
+	case errors.Is(err, sshure.ErrRolledBack) && outcome.ExitCode != nil && *outcome.ExitCode == needsReboot:
+		if !d.AllowReboot || d.Action != Switch {
+			return fmt.Errorf("%w: the system needs a reboot: add --allow-reboot", sshure.ErrRolledBack)
+		}
+		d.Action, d.result.Action = Reboot, Reboot
+		return d.activate(ctx, conn)
+	case err != nil && notes["failed"] != nil:
+		return fmt.Errorf("%w; failed units: %s", err, notes.one("failed"))
+	case err != nil:
+		return err
+	case d.Action == Boot:
+		d.warn("the next boot is not guarded: --force-reboot would prove it")
+	case d.Action == Reboot && d.result.OneShot == "":
+		d.warn("the boot loader could not boot the system once, so only failures after systemd starts were covered")
+	case notes["kernel"] != nil:
+		d.warn("the new kernel is not yet running, so it is not proved: --force-reboot would prove it")
+	}
+	return nil
+}
+
+var ownLines = regexp.MustCompile(`(?m)^sshure: .*\n`)
+
+// confirmBoot holds a boot to the standard of an activation.
+func (d *deploy) confirmBoot(ctx context.Context, conn *sshure.Conn) error {
+	out, err := host{conn, d.Sudo}.call(ctx, nil, "arrived")
+	if err != nil {
+		return err
+	}
+	running, units, _ := strings.Cut(escape.Text(out), "\n")
+	if running != d.Path {
+		return fmt.Errorf("the new system did not boot, and the host came back on %s", running)
+	}
+	d.result.FailedUnits = slices.DeleteFunc(strings.Fields(units), func(unit string) bool { return slices.Contains(d.facts["failed"], unit) })
+	if len(d.result.FailedUnits) > 0 {
+		return fmt.Errorf("failed units: %s", strings.Join(d.result.FailedUnits, " "))
+	}
+	return nil
+}

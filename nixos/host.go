@@ -1,0 +1,62 @@
+package nixos
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/remote"
+)
+
+var (
+	//go:embed paths.sh
+	pathsScript string
+	//go:embed host.sh
+	hostScript string
+	//go:embed oneshot.sh
+	oneShotScript string
+	//go:embed switch.sh
+	switchScript string
+)
+
+// A host runs the functions of host.sh.
+type host struct {
+	*sshure.Conn
+	sudo bool
+}
+
+func (h host) call(ctx context.Context, stdin io.Reader, function ...string) (string, error) {
+	cmd := h.Shell(ctx, remote.Compact(pathsScript+hostScript), function...)
+	cmd.Stdin, cmd.Sudo = stdin, h.sudo
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*sshure.ExitError](err); ok {
+		err = explained(err, []byte(escape.Text(string(exit.Stderr))))
+	}
+	return string(out), err
+}
+
+// facts are the values on lines that start with a name.
+type facts map[string][]string
+
+// parseFacts reads the lines of text that start with prefix.
+func parseFacts(text, prefix string) facts {
+	f := facts{}
+	for line := range strings.Lines(text) {
+		if line, ok := strings.CutPrefix(line, prefix); ok {
+			name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+			f[name] = append(f[name], escape.Line(value))
+		}
+	}
+	return f
+}
+
+func (f facts) one(name string) string { return strings.Join(f[name], " ") }
+
+func (h host) survey(ctx context.Context, closure []string) (facts, error) {
+	out, err := h.call(ctx, strings.NewReader(strings.Join(closure, "\n")), "survey")
+	return parseFacts(out, ""), err
+}

@@ -1,0 +1,96 @@
+# shellcheck shell=sh
+# What sshure asks of a NixOS host outside the guard. It follows paths.sh.
+
+# survey reads store paths, and prints lines of a name and a value: the
+# host's state, and each path that it lacks.
+survey() {
+	has nix-store || fail "nix-store is not on the host's PATH"
+	printf '%s %s\n' user "$(id -u)" running "$(running)" profile "$(resolve "$PROFILE")"
+	[ ! -L /var/lib/sshure/lock ] || echo guarded yes
+	for tool in gzip zstd; do ! has $tool || echo "$tool yes"; done
+	failed_units | sed 's/^/failed /'
+	missing=$(xargs nix-store --check-validity --print-invalid) || exit
+	[ -z "$missing" ] || echo "$missing" | sed 's/^/missing /'
+}
+
+# previous prints the generation before the present one, and its system. After
+# an activation that left the profile alone, that is the profile's own.
+previous() {
+	present=$(generation)
+	[ -n "$present" ] || fail "the host has no system profile"
+	number=$present
+	if [ "$(running)" = "$(resolve "$PROFILE")" ]; then
+		number=$(printf '%s\n' "$PROFILE"-*-link | sed 's/-link$//; s/.*-//' | sort -n | grep -B 1 -x "$present" | head -n 1)
+		[ "$number" != "$present" ] || fail "no generation is older than $present"
+	fi
+	echo "$number $(resolve "$PROFILE-$number-link")"
+}
+
+# future SYSTEM PATTERN... prints, each with its name and both ending in NUL, the
+# files that would match once SYSTEM is active.
+future() {
+	system=$1 now=$(running) IFS=
+	shift
+	for pattern; do
+		for file in $pattern; do
+			# Activation removes these, unless the new system has them too.
+			case $file in /etc/ssh/authorized_keys.d/*) continue ;; esac
+			[ -e "$system$file" ] || [ -e "$now$file" ] || show "$file" "$file"
+		done
+		case $pattern in /etc/*) for file in "$system"$pattern; do show "${file#"$system"}" "$file"; done ;; esac
+	done
+}
+
+show() { [ ! -f "$2" ] || { printf '%s\0' "$1" && cat "$2" && printf '\0'; }; }
+
+# keep SYSTEM guards it from the garbage collector, from before its first path arrives.
+keep() { [ -z "$1" ] || ln -sfn "$1" "$ROOTS/sshure-next" 2>/dev/null || :; }
+
+# receive SYSTEM UNPACK... imports what nix-store --export has written.
+receive() {
+	keep "$1"
+	shift
+	"$@" | nix-store --import >/dev/null
+}
+
+# lane FOLDER N passes its input to "gather".
+lane() {
+	mkdir -m 700 "$1" 2>/dev/null || [ -n "$(find "$1" -prune -type d -user "$(id -u)" -perm 700)" ] || exit
+	mkfifo "$1/$2" && cat >"$1/$2"
+}
+
+# gather FOLDER SYSTEM UNPACK... is like receive, for a stream that comes in
+# blocks over six lanes in turn. Each block follows a line with its length.
+gather() {
+	folder=$1
+	shift
+	trap 'rm -rf "$folder"' EXIT
+	for n in 3 4 5 6 7 8; do
+		timeout 120 sh -c "until [ -p \"\$0\" ]; do sleep 0.01; done" "$folder/$n" || fail "a lane did not open"
+		eval "exec $n<\"\$folder/$n\""
+	done
+	while :; do
+		for n in 3 4 5 6 7 8; do
+			read -r length <&"$n" && dd bs="$length" count=1 iflag=fullblock status=none <&"$n" || exit
+		done
+	done | receive "$@"
+}
+
+# stage_secret STAGE NAME keeps its input beside /run/keys, which is never on disk.
+stage_secret() {
+	[ -d "$KEYS" ] || { mkdir -m 750 "$KEYS" && chgrp keys "$KEYS" 2>/dev/null; }
+	umask 077
+	mkdir -p "$KEYS/$1/new" && cat >"$KEYS/$1/new/$2"
+}
+
+send_secrets() { install_secrets "$1" && drop_secrets "$1"; }
+
+dry_activate() { "$1/bin/switch-to-configuration" dry-activate 2>&1; }
+
+# arrived prints the running system, and then the units that have failed.
+arrived() {
+	running
+	failed_units || :
+}
+
+"$@"

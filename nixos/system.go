@@ -1,0 +1,137 @@
+// Package nixos deploys NixOS systems without locking their owner out.
+//
+// [Build] or [Open] gives a [System] in this computer's store, through the
+// user's own Nix and its settings. [Deploy] copies what a host lacks, activates
+// the system under package access's guard, and makes it the boot default only
+// after a new login has worked. [Rollback] does the same for the generation
+// before. [ReadNixOps] and [Import] bring in what NixOps knows of its machines.
+package nixos
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Module is a NixOS module for hosts whose sshd takes only declared keys.
+//
+//go:embed module.nix
+var Module string
+
+// A System is a NixOS system in this computer's Nix store.
+type System struct {
+	// Path is its store path. Where NIX_REMOTE names another store, it is not
+	// on this computer's disk.
+	Path    string
+	closure []string
+}
+
+var (
+	storePath  = regexp.MustCompile(`^/[^\s]*/[0-9a-z]{32}-[A-Za-z0-9+._?=-]+$`)
+	insidePath = regexp.MustCompile(`/[0-9a-z]{32}-[^/]+/.`)
+)
+
+// Open returns the system at a store path, or at a link to one such as ./result.
+func Open(ctx context.Context, path string) (*System, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	if !storePath.MatchString(path) {
+		// Nix would take a file within a store path for the whole of it.
+		if insidePath.MatchString(path) {
+			return nil, fmt.Errorf("%s is not a NixOS system: it is only part of a store path", path)
+		}
+		out, err := nix(ctx, nil, "nix-store", "--query", "--outputs", path)
+		if err != nil {
+			return nil, fmt.Errorf("%s is not a NixOS system: %w", path, err)
+		}
+		path = strings.TrimSpace(out)
+	}
+	system := &System{Path: path}
+	var group errgroup.Group
+	var notSystem error
+	group.Go(func() error {
+		_, notSystem = nix(ctx, nil, "nix", "store", "ls", path+"/bin/switch-to-configuration")
+		return nil
+	})
+	out, err := nix(ctx, nil, "nix-store", "--query", "--requisites", path)
+	if err = errors.Join(err, group.Wait()); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	if notSystem != nil {
+		return nil, fmt.Errorf("%s is not a NixOS system: %w", path, notSystem)
+	}
+	system.closure = strings.Fields(out)
+	return system, nil
+}
+
+// Build builds the entry called name in a flake's nixosConfigurations, unless
+// flake names one itself, as in ".#web". Nix's own messages go to log.
+func Build(ctx context.Context, flake, name string, log io.Writer) (*System, error) {
+	flake, named, _ := strings.Cut(flake, "#")
+	if named != "" {
+		name = strings.Trim(strings.TrimPrefix(named, "nixosConfigurations."), `"`)
+	}
+	if name == "" || strings.Contains(name, `"`) {
+		return nil, fmt.Errorf("%q cannot name an entry of nixosConfigurations", name)
+	}
+	target := fmt.Sprintf(`%s#nixosConfigurations."%s".config.system.build.toplevel`, flake, name)
+	out, err := nix(ctx, log, "nix", "build", "--no-link", "--json", "--", target)
+	if err != nil {
+		return nil, fmt.Errorf("building %s#%s: %w", flake, name, err)
+	}
+	var built []struct{ Outputs struct{ Out string } }
+	if err := json.Unmarshal([]byte(out), &built); err != nil || len(built) != 1 || built[0].Outputs.Out == "" {
+		return nil, fmt.Errorf("building %s#%s: Nix named no result", flake, name)
+	}
+	return Open(ctx, built[0].Outputs.Out)
+}
+
+// size returns how many bytes paths take as an archive.
+func size(ctx context.Context, paths []string) (int64, error) {
+	out, err := nix(ctx, nil, "nix-store", append([]string{"--query", "--size"}, paths...)...)
+	var total int64
+	for _, field := range strings.Fields(out) {
+		n, _ := strconv.ParseInt(field, 10, 64)
+		total += n
+	}
+	return total, err
+}
+
+// nix runs one of Nix's programs here. Its messages go to log, or else into the error.
+func nix(ctx context.Context, log io.Writer, program string, args ...string) (string, error) {
+	if program == "nix" {
+		args = append([]string{"--extra-experimental-features", "nix-command flakes"}, args...)
+	}
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if log != nil {
+		cmd.Stderr = log
+	}
+	err := cmd.Run()
+	return stdout.String(), explained(err, stderr.Bytes())
+}
+
+// explained returns a failed program's own message, if it left one.
+func explained(err error, stderr []byte) error {
+	if message := strings.TrimSpace(string(stderr)); err != nil && message != "" {
+		return errors.New(strings.TrimPrefix(message, "error: "))
+	}
+	return err
+}

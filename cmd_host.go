@@ -26,9 +26,14 @@ func (c *Conn) remote() *remote.Host {
 		if strings.Contains(c.Info().ServerVersion, "OpenSSH") {
 			limit = 64000
 		}
+		// tinysshd hangs up after every session, and sends the status last.
+		broken := c.broken
+		if strings.Contains(c.Info().ServerVersion, "tinyssh") {
+			broken = func() bool { return false }
+		}
 		c.shell.host = &remote.Host{
 			Open:     c.OpenSession,
-			Broken:   c.broken,
+			Broken:   broken,
 			Password: c.sudoPassword,
 			Spare:    c.spare,
 			Timeout:  cmp.Or(c.Client().LoginTimeout, 30*time.Second),

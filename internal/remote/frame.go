@@ -20,12 +20,14 @@ const (
 	eventAsk    = "ask"    // N: the Nth sudo wants the password
 	eventLast   = "last"   // as eventAsk, but the job follows, and the rest of stderr is its own
 
-	eventEnd = "" // ours: the stream ended, or is all noise
+	// These two are our own, and no host can spell them.
+	eventEnd   = ";end"
+	eventFlood = ";flood"
 )
 
 const (
 	keptNoise = 4 << 10 // how much noise is kept to explain a failure
-	maxNoise  = 8 << 20 // no start-up file prints this much
+	maxNoise  = 4 << 20 // no start-up file prints this much
 	maxEvent  = 64
 )
 
@@ -71,11 +73,12 @@ func (s *stream) scan(token string, report func(event), last ...string) {
 			}
 		}
 		if err != nil {
-			break
+			s.keep(pending, false)
+			report(event{name: eventEnd})
+			return
 		}
 	}
-	s.keep(pending, false)
-	report(event{name: eventEnd})
+	report(event{name: eventFlood})
 }
 
 // nextEvent splits data at its first whole event. If there is none, rest is the

@@ -149,10 +149,9 @@ func (p *plan) line(line string) string {
 	if p.csh {
 		return announce + "\n" + line
 	}
-	announce = ifBourne + "eval " + Quote(p.announce("$$")) + " || " + announce
-	if portable(line) {
-		return announce + "; eval " + Quote(" "+line) // the space keeps it from being an option
-	}
-	// csh cannot read this line quoted. It says so before it gets that far.
-	return ifCsh + "exec echo " + p.tag() + " " + eventCsh + "\n" + announce + "; eval " + Quote(" "+line)
+	// csh can neither quote a line break nor eval a pipeline. It reads line by line,
+	// so it can say who it is before it meets either.
+	return ifCsh + "exec echo " + p.tag() + " " + eventCsh + "\n" +
+		ifBourne + "eval " + Quote(p.announce("$$")) + " || " + announce +
+		"; eval " + Quote(" "+line) // the space keeps it from being an option
 }

@@ -1,24 +1,16 @@
 package remote
 
 import (
-	"bufio"
 	"context"
 	_ "embed"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
-
-	"golang.org/x/crypto/ssh"
 )
 
-var (
-	//go:embed sudo.sh
-	sudoScript string
-	//go:embed relay.sh
-	relayScript string
-)
+//go:embed sudo.sh
+var sudoScript string
 
 // A SudoReason is why sudo did not run a job.
 type SudoReason int
@@ -101,8 +93,10 @@ func (h *Host) authorize(ctx context.Context, j Job) (*Process, error) {
 	if !refusedFor(err, SudoNeedsPassword) || h.Password == nil {
 		return p, err
 	}
-	h.asking.Lock()
-	defer h.asking.Unlock()
+	if err := h.asking.take(ctx); err != nil {
+		return nil, err
+	}
+	defer h.asking.release()
 	if h.refused != nil {
 		return nil, h.refused
 	}
@@ -132,18 +126,18 @@ func (h *Host) trySudo(ctx context.Context, j Job, password *string) (*Process, 
 	plan := newPlan(h.Limit, h.csh.Load())
 	script := plan.sudo(j, password != nil)
 	tty := h.tty.Load()
-	p, err := h.newProcess(ctx)
+	var p *Process
+	var redirect string
+	var err error
+	if tty {
+		p, redirect, err = h.newTerminalProcess(ctx)
+	} else {
+		p, err = h.newProcess(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
 	p.sudo = true
-	var redirect string
-	if tty {
-		if redirect, err = p.onTerminal(ctx); err != nil {
-			p.close()
-			return nil, err
-		}
-	}
 	p, err = p.begin(ctx, plan, plan.fit(redirect, script), j.Stdin, password)
 	if !tty && refusedFor(err, SudoNeedsTerminal) {
 		h.tty.Store(true)
@@ -165,39 +159,4 @@ func (p *plan) sudo(j Job, password bool) string {
 		program = "/bin/sh -c " + Quote(script) + ` sh "$SHELL"`
 	}
 	return fmt.Sprintf("set -- %s %s %s %s\n%s", p.tag(), word[!direct], word[password], program, Compact(sudoScript))
-}
-
-// onTerminal gives the process's session a terminal, and the process the
-// streams of a second session. It returns the commands that connect the two.
-func (p *Process) onTerminal(ctx context.Context) (redirect string, err error) {
-	defer context.AfterFunc(ctx, func() { _ = p.session.channel.Close() })()
-	request := ssh.Marshal(struct {
-		Term                      string
-		Columns, Rows, Wide, High uint32
-		Modes                     string
-	}{Term: "dumb", Columns: 80, Rows: 24, Modes: "\x00"})
-	if ok, err := p.session.channel.SendRequest("pty-req", true, request); err != nil {
-		return "", errors.Join(ErrLost, ctx.Err())
-	} else if !ok {
-		return "", &SudoError{Reason: SudoNeedsTerminal, Text: "the server grants no terminal"}
-	}
-	go io.Copy(io.Discard, p.session.channel) //nolint:errcheck // only start-up noise goes there
-
-	wait, cancel := context.WithTimeout(ctx, p.host.Timeout)
-	defer cancel()
-	relay, err := p.host.Start(wait, Job{Kind: Script, Text: Compact(relayScript), Stdin: true})
-	if err != nil && ctx.Err() == nil && wait.Err() != nil {
-		return "", &SudoError{Reason: SudoNeedsTerminal, Text: "the server grants no second session"}
-	} else if err != nil {
-		return "", err
-	}
-	// Nothing follows the line until the pipes are open, so none is read ahead.
-	line, err := bufio.NewReader(relay.Stdout).ReadSlice('\n')
-	if err != nil {
-		relay.close()
-		return "", &SudoError{Reason: SudoNeedsTerminal, Text: "the host has no writable folder for pipes"}
-	}
-	p.relay, p.streams = relay, relay.streams
-	dir := Quote(strings.TrimSuffix(string(line), "\n"))
-	return fmt.Sprintf("exec 9<&0 <%[1]s/in >%[1]s/out 2>%[1]s/err; rm -r %[1]s; ", dir), nil
 }

@@ -12,6 +12,8 @@ var verbs = []func(*app) *cobra.Command{
 
 	// Daily work.
 	runCommand,
+	pushCommand,
+	pullCommand,
 	tunnelCommand,
 	sshCommand,
 

@@ -1,0 +1,162 @@
+package transfer
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/sshuretest"
+)
+
+func TestCutLeavesTheOldFiles(t *testing.T) {
+	t.Parallel()
+	host := newRig(t)
+	relay := sshuretest.NewRelay(t, host.SSHD)
+	host.home.Add("relay", relay)
+	for _, way := range []string{"gnu", "busybox", "sftp"} {
+		for name, move := range map[string]direction{"push": Push, "pull": Pull} {
+			for _, size := range []int{1 << 20, 2 * largeFile} {
+				dir := sharedDir(t)
+				build(t, dir, map[string]string{"src/a": "new", "src/file": randomText(size), "dst/a": "older", "dst/file": "old", "dst/extra": "x"})
+				must(t, os.Chmod(dir+"/dst", 0o777))
+				before := snapshot(t, dir+"/dst")
+				conn := host.login(t, way+"@relay")
+				relay.CutAfter(int64(size / 2))
+				if _, err := move(t.Context(), conn, dir+"/src", dir+"/dst", Options{Delete: true, Connections: 1}); !errors.Is(err, sshure.ErrUnknown) {
+					t.Errorf("%s %s of %d bytes: %v", way, name, size, err)
+				}
+				sshuretest.Eventually(t, "the stage is gone", func() bool {
+					stages, _ := filepath.Glob(dir + "/dst/.sshure-*")
+					return len(stages) == 0 || way == "sftp" && name == "push" // nothing runs there to clean up
+				})
+				after := slices.DeleteFunc(snapshot(t, dir+"/dst"), func(line string) bool { return strings.Contains(line, ".sshure-") })
+				if !slices.Equal(before, after) {
+					t.Errorf("%s %s of %d bytes left %q", way, name, size, after)
+				}
+			}
+		}
+	}
+}
+
+func TestAbandonedStageIsSwept(t *testing.T) {
+	t.Parallel()
+	conn, dir := newRig(t).login(t, "root@host"), sharedDir(t)
+	stale, busy := dir+"/dst/"+newStageName(), dir+"/dst/"+newStageName()
+	build(t, "", map[string]string{dir + "/src/a": "a", stale + "/x": "", busy + "/x": ""})
+	must(t, os.Chtimes(stale, longAgo, longAgo))
+	_, err := Push(t.Context(), conn, dir+"/src", dir+"/dst", Options{Delete: true})
+	must(t, err)
+	if left, _ := filepath.Glob(dir + "/dst/.sshure-*"); !slices.Equal(left, []string{busy}) {
+		t.Errorf("left %q", left)
+	}
+}
+
+func TestPiecesOverSeveralConnections(t *testing.T) {
+	t.Parallel()
+	host, dir := newRig(t), sharedDir(t)
+	host.Run("echo 'sleep 0.05' >/etc/ssh/sshrc") // makes the link seem long
+	relay := sshuretest.NewRelay(t, host.SSHD)
+	host.home.Add("relay", relay)
+	build(t, dir, map[string]string{"src/large": randomText(perConnection + 12345)})
+	conn := host.login(t, "busybox@relay")
+	var meter Meter
+	_, err := Push(t.Context(), conn, dir+"/src", dir+"/there", Options{Meter: &meter})
+	must(t, err)
+	_, err = Pull(t.Context(), conn, dir+"/there", dir+"/back", Options{Meter: &meter})
+	must(t, err)
+	expectCopy(t, dir+"/src", dir+"/back")
+	if done, total := meter.Bytes(); relay.Connections() != 3 || done != total || total != 2*(perConnection+12345) {
+		t.Errorf("%d connections, %d of %d bytes", relay.Connections(), done, total)
+	}
+}
+
+func TestHostsThatShareAFileSystem(t *testing.T) {
+	t.Parallel()
+	host, dir := newRig(t), sharedDir(t)
+	build(t, dir, map[string]string{"src/a/b": "1", "src/c": "2"})
+	conns := []*sshure.Conn{host.login(t, "gnu@host"), host.login(t, "gnu@host"), host.login(t, "gnu@host")}
+	must(t, inParallel(t.Context(), len(conns), conns, func(ctx context.Context, conn *sshure.Conn) error {
+		_, err := Push(ctx, conn, dir+"/src", dir+"/dst", Options{})
+		return err
+	}))
+	expectCopy(t, dir+"/src", dir+"/dst")
+}
+
+func TestPullReplacesLinksThatLeadOut(t *testing.T) {
+	t.Parallel()
+	conn, dir := newRig(t).login(t, "gnu@host"), sharedDir(t)
+	build(t, dir, map[string]string{
+		"outside/file": "mine", "first/a": "-> " + dir + "/outside", "first/b": "-> ../outside/file",
+		"second/a/file": "theirs", "second/b": "theirs",
+	})
+	before := snapshot(t, dir+"/outside")
+	for _, src := range []string{"/first", "/second"} {
+		_, err := Pull(t.Context(), conn, dir+src, dir+"/dst", Options{})
+		must(t, err)
+		expectCopy(t, dir+src, dir+"/dst")
+	}
+	if !slices.Equal(before, snapshot(t, dir+"/outside")) {
+		t.Error("the folder outside changed")
+	}
+}
+
+const listingHeader = "gnu\x001\x000\x00/root\x00/src\x00drwxr-xr-x 0 1.5 0 0 .//\n"
+
+func TestListingsThatLeadOutAreRefused(t *testing.T) {
+	const file, link = "-rw-r--r-- 1 1 0 0 ", "lrwxrwxrwx 1 1 0 0 "
+	for _, records := range []string{
+		file + "./../x//\n", file + "/x//\n", file + "..//\n", file + "././x//\n", file + "./a/x//\n", file + ".//\n",
+		link + "./a//\n" + file + "./a/x//\n", link + "./a//\n" + file + "./a//\n", file + "./cut short",
+	} {
+		if _, _, err := readListing(strings.NewReader(listingHeader+records), "src"); err == nil {
+			t.Errorf("%q passed", records)
+		}
+	}
+}
+
+func FuzzListing(f *testing.F) {
+	f.Add("drwxr-sr-t 4096 12.000000001 1 2 ./a b//\nlrwxrwxrwx 1 -5 0 0 ./a b/l//\n> ./a b/l//\n../\n\n\x00")
+	f.Add("frw------- - - 0 0 ./x//\n")
+	f.Fuzz(func(t *testing.T, records string) {
+		tree, _, err := readListing(strings.NewReader(listingHeader+records), "src")
+		if err != nil {
+			return
+		}
+		for name := range tree.entries {
+			if !filepath.IsLocal(name) || filepath.Clean(name) != name || !tree.entries[filepath.Dir(name)].mode.IsDir() {
+				t.Errorf("%q passed", name)
+			}
+		}
+	})
+}
+
+func TestTarsThatStrayAreRefused(t *testing.T) {
+	for name, headers := range map[string][]tar.Header{
+		"another name":  {{Name: "../x"}},
+		"one more":      {{Name: "./a"}, {Name: "/x"}},
+		"one less":      {},
+		"a link":        {{Name: "./a", Typeflag: tar.TypeSymlink, Linkname: ".."}},
+		"a second name": {{Name: "./a", Typeflag: tar.TypeLink, Linkname: "../x"}},
+	} {
+		var data bytes.Buffer
+		archive := tar.NewWriter(&data)
+		for _, header := range headers {
+			must(t, archive.WriteHeader(&header))
+		}
+		must(t, archive.Close())
+		root, err := os.OpenRoot(t.TempDir())
+		must(t, err)
+		must(t, root.Mkdir("stage", 0o700))
+		if err := new(shell).unpack(&data, &plan{meter: new(Meter)}, []item{{from: "a", staged: "stage/a"}}, localFolder{root}); err == nil {
+			t.Errorf("%s passed", name)
+		}
+		must(t, root.Close())
+	}
+}

@@ -1,0 +1,162 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// A folder is a destination that is changed one call at a time: a local one, or
+// one reached by SFTP. Names are relative to it.
+type folder interface {
+	Mkdir(name string, perm fs.FileMode) error
+	Symlink(target, name string) error
+	Rename(from, to string) error
+	RemoveAll(name string) error
+	Chmod(name string, mode fs.FileMode) error
+	Chtimes(name string, atime, mtime time.Time) error
+}
+
+// inParallel calls do for each value, at most limit at once, until one fails.
+func inParallel[T any](ctx context.Context, limit int, values []T, do func(context.Context, T) error) error {
+	queue := queueOf(values)
+	group, ctx := errgroup.WithContext(ctx)
+	for range min(limit, len(values)) {
+		group.Go(func() error { return drain(ctx, queue, do) })
+	}
+	return group.Wait()
+}
+
+func queueOf[T any](values []T) <-chan T {
+	queue := make(chan T, len(values))
+	for _, value := range values {
+		queue <- value
+	}
+	close(queue)
+	return queue
+}
+
+func drain[T any](ctx context.Context, queue <-chan T, do func(context.Context, T) error) error {
+	for value := range queue {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err := do(ctx, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// apply carries out the plan in dst, making up to width calls at once. fill
+// copies the regular files to their stages.
+func (p *plan) apply(ctx context.Context, dst folder, width int, fill func(files []item) error) error {
+	err := p.gather(ctx, dst, width, fill)
+	if err == nil {
+		err = p.commit(ctx, dst, width)
+	}
+	for _, stage := range p.stages() {
+		if removeErr := dst.RemoveAll(stage); err == nil {
+			err = removeErr
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for _, it := range p.finish {
+		err := dst.Chmod(it.name, it.mode&modeBits)
+		if err == nil && !it.mtime.IsZero() {
+			err = dst.Chtimes(it.name, it.mtime, it.mtime)
+		}
+		if err != nil && !errors.Is(err, fs.ErrPermission) { // a shared folder keeps its own
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *plan) gather(ctx context.Context, dst folder, width int, fill func([]item) error) error {
+	for _, it := range p.unlock {
+		if err := dst.Chmod(it.name, it.mode&modeBits); err != nil {
+			return err
+		}
+	}
+	for _, stage := range p.stages() {
+		if err := dst.Mkdir(stage, 0o700); err != nil {
+			return err
+		}
+	}
+	for _, it := range p.folders {
+		if err := dst.Mkdir(it.staged, 0o700); err != nil {
+			return err
+		}
+	}
+	var files, links []item
+	for _, it := range p.files {
+		if it.isLink() {
+			links = append(links, it)
+		} else {
+			files = append(files, it)
+		}
+	}
+	if err := fill(files); err != nil {
+		return err
+	}
+	// Links come last, so that nothing is written through one even where two
+	// names mean the same file, as when case is ignored.
+	return inParallel(ctx, width, links, func(_ context.Context, it item) error { return dst.Symlink(it.link, it.staged) })
+}
+
+func (p *plan) commit(ctx context.Context, dst folder, width int) error {
+	if err := inParallel(ctx, width, p.remove, func(_ context.Context, name string) error { return dst.RemoveAll(name) }); err != nil {
+		return err
+	}
+	var names []string
+	for dir, bases := range p.moves {
+		for _, base := range bases {
+			names = append(names, path.Join(dir, base))
+		}
+	}
+	err := inParallel(ctx, width, names, func(_ context.Context, name string) error {
+		return dst.Rename(path.Join(path.Dir(name), p.stage, path.Base(name)), name)
+	})
+	if err != nil {
+		return err
+	}
+	return inParallel(ctx, width, p.chmod, func(_ context.Context, it item) error { return dst.Chmod(it.name, it.mode&modeBits) })
+}
+
+// A meteredReader counts what is read, and ends with its context.
+type meteredReader struct {
+	ctx    context.Context
+	source io.Reader
+	meter  *Meter
+}
+
+func (r meteredReader) Read(p []byte) (int, error) {
+	if r.ctx.Err() != nil {
+		return 0, context.Cause(r.ctx)
+	}
+	n, err := r.source.Read(p)
+	r.meter.done.Add(int64(n))
+	return n, err
+}
+
+// A meteredWriter counts what is written.
+type meteredWriter struct {
+	sink    io.Writer
+	meter   *Meter
+	written int64
+}
+
+func (w *meteredWriter) Write(p []byte) (int, error) {
+	n, err := w.sink.Write(p)
+	w.written += int64(n)
+	w.meter.done.Add(int64(n))
+	return n, err
+}

@@ -1,0 +1,71 @@
+#!/bin/sh
+# Lists a file or tree.
+#
+#   list.sh ROOT [./NAME...]
+#
+# Names limit the listing to those entries of ROOT. The output is a header of
+# NUL-terminated fields, then "MODE SIZE MTIME UID GID NAME//" and a line break
+# for each entry, since no name holds two slashes. A link's target follows later,
+# as "> NAME//", a line break, the target, a line break and a NUL.
+#
+# The status is 3 if ROOT cannot be reached, 4 if a program is missing, and 1 if
+# some of the tree could not be read.
+root=$1 follow=
+shift
+export LC_ALL=C
+for program in find tar; do
+	command -v $program >/dev/null || { echo $program >&2 && exit 4; }
+done
+
+if [ "$(find / -prune -printf x 2>/dev/null)" = x ]; then
+	flavor=findutils
+	case $(tar --version 2>/dev/null) in *"GNU tar"*) flavor=gnu ;; esac
+	show() { find "$@" -printf '%M %s %T@ %U %G %p//\n' -type l -printf '> %p//\n%l\n\0'; }
+else
+	if stat -c %A / >/dev/null 2>&1; then
+		flavor=stat
+		describe() { find "$@" -exec stat $follow -c '%A %s %Y %u %g %n//' {} +; }
+	elif stat -f %Sp / >/dev/null 2>&1; then
+		flavor=stat
+		describe() { find "$@" -exec stat $follow -f '%Sp %z %m %u %g %N//' {} +; }
+	else
+		# Only the kinds are known. Folders come first, as in any listing.
+		flavor=bare
+		describe() {
+			find "$@" -type d -exec printf 'drwx------ - - 0 0 %s//\n' {} + &&
+				find "$@" -type f -exec printf 'frw------- - - 0 0 %s//\n' {} + &&
+				find "$@" -type l -exec printf 'lrwxrwxrwx - - 0 0 %s//\n' {} + &&
+				find "$@" ! -type d ! -type f ! -type l -exec printf 'prw------- - - 0 0 %s//\n' {} +
+		}
+	fi
+	show() {
+		describe "$@"
+		status=$?
+		# shellcheck disable=SC2016 # for the inner shell
+		find "$@" -type l -exec sh -c 'for l; do printf "> %s//\n" "$l"; readlink "$l" || exit; printf "\0"; done' sh {} + && return $status
+	}
+fi
+
+printf '%s\0' "$flavor" "$(date +%s)" "$(id -u)" "$(pwd -P)"
+if [ -d "$root" ]; then
+	cd "$root" || exit 3
+	printf '%s\0' "$(pwd -P)"
+	[ $# = 0 ] && { show .; exit; }
+	show . -prune
+	for name; do
+		shift
+		if [ -e "$name" ] || [ -h "$name" ]; then set -- "$@" "$name"; fi
+	done
+	[ $# = 0 ] || show "$@"
+elif [ -e "$root" ]; then
+	printf '\0'
+	follow=-L
+	show -H "$root" -prune
+else
+	printf '\0'
+	# Tell a missing file from one behind a closed door.
+	parent=$root
+	until [ -e "$parent" ]; do parent=${parent%/*} parent=${parent:-/}; done
+	[ -d "$parent" ] || { echo "$parent: Not a directory" >&2 && exit 3; }
+	[ -x "$parent" ] || { echo "$parent: Permission denied" >&2 && exit 3; }
+fi

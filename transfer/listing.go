@@ -1,0 +1,130 @@
+package transfer
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The flavors of list.sh that the rest of a transfer tells apart.
+const (
+	flavorGNU  = "gnu"  // GNU find and tar, which keep nanoseconds
+	flavorBare = "bare" // no stat: sizes, times and modes are unknown
+)
+
+var errListing = errors.New("the host's listing makes no sense")
+
+// readListing parses the output of list.sh.
+func readListing(r io.Reader, root string) (t *tree, flavor string, err error) {
+	scanner := bufio.NewScanner(r)
+	scanner.Buffer(make([]byte, 64<<10), 0)
+	end := []byte{0}
+	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if at := bytes.Index(data, end); at >= 0 {
+			return at + len(end), data[:at], nil
+		} else if atEOF && len(data) > 0 {
+			return 0, nil, errListing
+		}
+		return 0, nil, nil
+	})
+	var header [5]string
+	for i := range header {
+		if !scanner.Scan() {
+			return nil, "", errors.Join(errListing, scanner.Err())
+		}
+		header[i] = scanner.Text()
+	}
+	t, flavor = newTree(root), header[0]
+	t.coarse, t.home, t.real = flavor != flavorGNU, "/"+strings.TrimPrefix(header[3], "/"), header[4]
+	if now, ok := parseTime(header[1]); ok {
+		t.now = now
+	}
+	t.uid, _ = strconv.Atoi(header[2]) // without id, permissions will tell
+
+	recordEnd, linkEnd := []byte("//\n"), []byte("\n\x00")
+	for end = recordEnd; scanner.Scan(); end = recordEnd {
+		record := scanner.Text()
+		if name, isLink := strings.CutPrefix(record, "> "); isLink {
+			name = strings.TrimPrefix(name, "./")
+			if end = linkEnd; !scanner.Scan() || len(scanner.Bytes()) > maxName {
+				return nil, "", errors.Join(errListing, scanner.Err())
+			}
+			if e := t.entries[name]; e.isLink() {
+				e.link = scanner.Text()
+				t.entries[name] = e
+			}
+			continue
+		}
+		name, e, ok := parseRecord(record)
+		if !ok {
+			return nil, "", fmt.Errorf("%w: %.200q", errListing, record)
+		}
+		if !t.exists() {
+			name = "."
+		}
+		if err := t.add(strings.TrimPrefix(name, "./"), e); err != nil {
+			return nil, "", err
+		}
+	}
+	return t, flavor, scanner.Err()
+}
+
+func parseRecord(record string) (name string, e entry, ok bool) {
+	var fields [5]string
+	for i := range fields {
+		if fields[i], record, ok = strings.Cut(record, " "); !ok {
+			return "", e, false
+		}
+	}
+	if e.mode, ok = parseMode(fields[0]); !ok {
+		return "", e, false
+	}
+	if e.size = -1; fields[1] == "-" {
+		return record, e, true
+	}
+	size, sizeErr := strconv.ParseUint(fields[1], 10, 56)
+	uid, uidErr := strconv.ParseUint(fields[3], 10, 32)
+	gid, gidErr := strconv.ParseUint(fields[4], 10, 32)
+	e.size, e.uid, e.gid = int64(size), int(uid), int(gid)
+	e.mtime, ok = parseTime(fields[2])
+	return record, e, ok && sizeErr == nil && uidErr == nil && gidErr == nil
+}
+
+// parseMode reads a mode as ls -l shows it.
+func parseMode(text string) (mode fs.FileMode, ok bool) {
+	if len(text) < 10 {
+		return 0, false
+	}
+	switch text[0] {
+	case '-', 'f':
+	case 'd':
+		mode = fs.ModeDir
+	case 'l':
+		mode = fs.ModeSymlink
+	default:
+		mode = fs.ModeIrregular
+	}
+	for i, c := range []byte(text[1:10]) {
+		if c != '-' && c != 'S' && c != 'T' {
+			mode |= 0o400 >> i
+		}
+		if c == 's' || c == 'S' || c == 't' || c == 'T' {
+			mode |= extraBits[i/3]
+		}
+	}
+	return mode, true
+}
+
+// parseTime reads seconds since 1970, perhaps with a fraction.
+func parseTime(text string) (time.Time, bool) {
+	whole, fraction, _ := strings.Cut(text, ".")
+	seconds, err := strconv.ParseInt(whole, 10, 48)
+	nanos, nanosErr := strconv.ParseUint((fraction + "000000000")[:9], 10, 32)
+	return time.Unix(seconds, int64(nanos)), err == nil && nanosErr == nil
+}

@@ -1,0 +1,259 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/escape"
+)
+
+// sftpWidth is how many files are in flight at once, which hides the round
+// trips that each of them costs.
+const sftpWidth = 64
+
+// An sftpHost is a host without a shell, or without the programs for one.
+type sftpHost struct {
+	*sftp.Client
+	stop func()
+}
+
+// sftpInstead starts SFTP if why, the failure of a command, leaves hope for it.
+// Otherwise it returns why.
+func sftpInstead(ctx context.Context, conn *sshure.Conn, sudo bool, why error) (*sftpHost, error) {
+	hasShell := errors.Is(why, sshure.CommandMissing)
+	if !hasShell && !errors.Is(why, sshure.ForcedCommand) && !errors.Is(why, sshure.LoginDisabled) {
+		return nil, why
+	}
+	var servers []server
+	if hasShell {
+		servers = append(servers, program(sudo))
+	}
+	if !sudo || conn.Target().Settings.User == "root" {
+		servers = append(servers, subsystem)
+	}
+	for _, open := range servers {
+		if h, err := startSFTP(ctx, conn, open); err == nil {
+			return h, nil
+		}
+	}
+	return nil, cmp.Or(context.Cause(ctx), why)
+}
+
+// A server starts an SFTP server that ends with ctx, and returns its input.
+type server func(ctx context.Context, conn *sshure.Conn, output io.WriteCloser) (io.WriteCloser, error)
+
+func startSFTP(ctx context.Context, conn *sshure.Conn, open server) (*sftpHost, error) {
+	// Ending the pipe is what interrupts the client's calls, even on a silent link.
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	unhook := context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, stop) }) // time to clean up
+	hello := time.AfterFunc(cmp.Or(conn.Client().LoginTimeout, 30*time.Second), stop)
+	defer hello.Stop()
+	r, w := io.Pipe()
+	context.AfterFunc(life, func() { _ = w.Close() })
+	h := &sftpHost{stop: func() { unhook(); stop() }}
+	input, err := open(life, conn, w)
+	if err == nil {
+		h.Client, err = sftp.NewClientPipe(r, input, sftp.UseConcurrentWrites(true))
+	}
+	if err != nil {
+		h.stop()
+		return nil, err
+	}
+	return h, nil
+}
+
+// subsystem is the server that sshd offers.
+func subsystem(ctx context.Context, conn *sshure.Conn, output io.WriteCloser) (io.WriteCloser, error) {
+	channel, requests, err := conn.OpenSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	go ssh.DiscardRequests(requests)
+	context.AfterFunc(ctx, func() { _ = channel.Close() })
+	if ok, err := channel.SendRequest("subsystem", true, ssh.Marshal(struct{ Name string }{"sftp"})); err != nil || !ok {
+		return nil, cmp.Or(err, error(sshure.SFTPUnavailable))
+	}
+	go io.Copy(io.Discard, channel.Stderr()) //nolint:errcheck // unread, it would use up the window
+	go func() {
+		_, _ = io.Copy(output, channel)
+		_ = output.Close()
+	}()
+	return channel, nil
+}
+
+// program is OpenSSH's server run as a command, which works through sudo and
+// despite noisy start-up files.
+func program(sudo bool) server {
+	const script = "PATH=$PATH:/usr/lib/openssh:/usr/libexec/openssh:/usr/lib/ssh:/usr/libexec/ssh:/usr/libexec:/usr/lib; exec sftp-server"
+	return func(ctx context.Context, conn *sshure.Conn, output io.WriteCloser) (io.WriteCloser, error) {
+		cmd := conn.Shell(context.WithoutCancel(ctx), script)
+		cmd.Sudo, cmd.Stdout = sudo, output
+		input, err := cmd.StdinPipe()
+		if err == nil {
+			err = cmd.Start()
+		}
+		if err != nil {
+			return nil, err
+		}
+		context.AfterFunc(ctx, func() { _ = input.Close() }) // cheaper than having it stopped
+		go func() {
+			_ = cmd.Wait() // the client notices
+			_ = output.Close()
+		}()
+		return input, nil
+	}
+}
+
+func (h *sftpHost) close() {
+	h.stop()
+	_ = h.Wait()
+}
+
+// sftpError escapes the server's words, and says what a lost link means.
+func sftpError(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, sftp.ErrSSHFxConnectionLost), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("the SFTP session was lost, so %w", sshure.ErrUnknown)
+	case escape.Line(err.Error()) != err.Error():
+		return errors.New(escape.Line(err.Error()))
+	}
+	return err
+}
+
+func sftpEntry(info fs.FileInfo) entry {
+	e := entry{mode: info.Mode() & (fs.ModeType | modeBits), size: max(info.Size(), 0), mtime: info.ModTime()}
+	if stat, ok := info.Sys().(*sftp.FileStat); ok {
+		e.uid, e.gid = int(stat.UID), int(stat.GID)
+	}
+	return e
+}
+
+func (h *sftpHost) list(ctx context.Context, root string, only []string, _ bool) (*tree, error) {
+	t := newTree(root)
+	t.coarse = true
+	if err := h.walk(ctx, t, only); err != nil {
+		return nil, fmt.Errorf("listing %q: %w", root, sftpError(ctx, err))
+	}
+	return t, nil
+}
+
+// walk lists a level of the tree at a time.
+func (h *sftpHost) walk(ctx context.Context, t *tree, only []string) (err error) {
+	if t.home, err = h.Getwd(); err != nil {
+		return err
+	}
+	t.home = cmp.Or(t.home, "/")
+	info, err := h.Stat(t.root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if t.entries["."] = sftpEntry(info); !info.IsDir() {
+		return nil
+	}
+	if t.real, err = h.RealPath(t.root); err != nil {
+		return err
+	}
+	slices.Sort(only)
+	type listing struct {
+		dir     string
+		names   []string
+		entries []entry
+	}
+	for level := []*listing{{dir: "."}}; len(level) > 0; {
+		err := inParallel(ctx, sftpWidth, level, func(ctx context.Context, l *listing) error {
+			infos, err := h.ReadDirContext(ctx, t.root+"/"+l.dir)
+			for _, info := range infos {
+				if _, listed := slices.BinarySearch(only, info.Name()); l.dir == "." && only != nil && !listed {
+					continue
+				}
+				name, e := l.dir+"/"+info.Name(), sftpEntry(info)
+				if e.isLink() && err == nil {
+					e.link, err = h.ReadLink(t.root + "/" + name)
+				}
+				if l.dir == "." {
+					name = info.Name()
+				}
+				l.names, l.entries = append(l.names, name), append(l.entries, e)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		var next []*listing
+		for _, l := range level {
+			for i, name := range l.names {
+				if err := t.add(name, l.entries[i]); err != nil {
+					return err
+				}
+				if t.entries[name].mode.IsDir() {
+					next = append(next, &listing{dir: name})
+				}
+			}
+		}
+		level = next
+	}
+	return nil
+}
+
+func (h *sftpHost) send(ctx context.Context, p *plan) error {
+	dst := sftpFolder{h.Client, p.root}
+	err := h.MkdirAll(p.root)
+	if err == nil {
+		err = p.apply(ctx, dst, sftpWidth, func(files []item) error {
+			return inParallel(ctx, sftpWidth, files, func(ctx context.Context, it item) error {
+				source, err := p.openSource(it, 0, it.size)
+				if err != nil {
+					return errors.New(err.Error()) // a local refusal must not pass for the host's
+				}
+				defer source.Close()
+				return cmp.Or(dst.write(it, meteredReader{ctx, source, p.meter}), source.check(it))
+			})
+		})
+	}
+	return sftpWriteError(ctx, p.root, err)
+}
+
+func sftpWriteError(ctx context.Context, dir string, err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return notWritable(dir, false, fs.ErrPermission)
+	}
+	return sftpError(ctx, err)
+}
+
+func (h *sftpHost) fetch(ctx context.Context, p *plan, files []item, dst localFolder) error {
+	return sftpError(ctx, inParallel(ctx, sftpWidth, files, func(_ context.Context, it item) error {
+		return dst.write(it, func(file *os.File) error {
+			return h.read(sourcePath(p, it), &meteredWriter{sink: file, meter: p.meter})
+		})
+	}))
+}
+
+func (h *sftpHost) read(name string, w io.Writer) error {
+	file, err := h.Open(name)
+	if err == nil {
+		_, err = file.WriteTo(w)
+		err = cmp.Or(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("reading %q: %w", name, err)
+	}
+	return nil
+}

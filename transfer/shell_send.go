@@ -1,0 +1,261 @@
+package transfer
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/remote"
+)
+
+//go:embed send.sh
+var sendScript string
+
+// A script is shell text that is built up command by command.
+type script struct{ strings.Builder }
+
+// each adds command as often as it takes to give it all the names.
+func (s *script) each(command string, names ...string) {
+	for size := 0; len(names) > 0; names = names[1:] {
+		if size == 0 {
+			s.WriteString(command)
+		}
+		s.WriteString(" " + remote.Quote("./"+names[0]))
+		if size += len(names[0]) + 16; size > maxArguments || len(names) == 1 {
+			s.WriteString("\n")
+			size = 0
+		}
+	}
+}
+
+// chmod gives the items their modes, with one command for each mode.
+func (s *script) chmod(items []item) {
+	byMode := map[int64][]string{}
+	for _, it := range items {
+		byMode[it.unixMode()] = append(byMode[it.unixMode()], it.name)
+	}
+	for _, mode := range slices.Backward(slices.Sorted(maps.Keys(byMode))) {
+		s.each(fmt.Sprintf("chmod %o", mode), byMode[mode]...)
+	}
+}
+
+// prelude starts every script of a push. With no step of its own to prepare the
+// destination, a push is a round trip shorter.
+func prelude(p *plan) string {
+	var s script
+	s.WriteString(remote.Compact(sendScript) + "stages() {\n:\n")
+	s.each(`"$@"`, p.stages()...)
+	s.WriteString("}\nenter " + remote.Quote(p.root) + "\n")
+	for _, it := range p.unlock {
+		s.each("chmod u+rwx", it.name)
+	}
+	return s.String()
+}
+
+func (s *shell) send(ctx context.Context, p *plan) error {
+	start := prelude(p)
+	var tasks []task
+	large, runs := batches(p.files)
+	for _, it := range large {
+		for offset, length := range s.pieces(it.size) {
+			tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error {
+				return s.sendPiece(ctx, conn, p, start, it, offset, length)
+			})
+		}
+	}
+	if len(runs) == 0 && len(p.folders) > 0 {
+		runs = append(runs, nil)
+	}
+	for i, run := range runs {
+		if i == 0 { // tar makes the others' folders as it needs them; these may be empty
+			run = append(p.folders[:len(p.folders):len(p.folders)], run...)
+		}
+		tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error { return s.sendRun(ctx, conn, p, start, run) })
+	}
+
+	err := s.run(ctx, tasks, p.result.Bytes)
+	if err == nil {
+		err = s.commit(ctx, p, start, large)
+	}
+	if err == nil {
+		return nil
+	}
+	if len(tasks) > 0 && !errors.Is(err, sshure.ErrUnknown) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+		defer cancel()
+		_ = s.command(ctx, s.conn, start).Run() // its end removes the stages
+	}
+	return explainWrite(err, p.root, s.options.Sudo)
+}
+
+var (
+	deniedText    = regexp.MustCompile(`Permission denied|Read-only file system|Operation not permitted`)
+	overtakenText = regexp.MustCompile(`Directory not empty|File exists`)
+)
+
+// explainWrite gives the cause of a script's failure to write below dir.
+func explainWrite(err error, dir string, sudo bool) error {
+	exit, ok := errors.AsType[*sshure.ExitError](err)
+	switch {
+	case !ok:
+		return err
+	case deniedText.Match(exit.Stderr):
+		line := exit.Stderr[bytes.LastIndexByte(exit.Stderr[:deniedText.FindIndex(exit.Stderr)[0]], '\n')+1:]
+		return notWritable(dir, sudo, complaint(&sshure.ExitError{Stderr: line}))
+	case bytes.HasPrefix(exit.Stderr, []byte("mv:")) && overtakenText.Match(exit.Stderr):
+		return fmt.Errorf("%w: %w", errOvertaken, complaint(err))
+	}
+	return fmt.Errorf("writing in %q: %w", dir, complaint(err))
+}
+
+func (s *shell) sendPiece(ctx context.Context, conn *sshure.Conn, p *plan, start string, it item, offset, length int64) error {
+	file, err := p.openSource(it, offset, length)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	write := `cat >"$1"`
+	if length < it.size {
+		write = fmt.Sprintf(`dd of="$1" bs=%d seek=%d conv=notrunc`, blockSize, offset/blockSize)
+	}
+	cmd := s.command(ctx, conn, start+`mkdir -p "${1%/*}"; `+write+"; keep", "./"+it.staged)
+	cmd.Stdin = meteredReader{ctx, file, p.meter}
+	if err := cmd.Run(); err != nil {
+		return err
+	}
+	return file.check(it)
+}
+
+func (s *shell) sendRun(ctx context.Context, conn *sshure.Conn, p *plan, start string, run []item) error {
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() { w.CloseWithError(s.pack(ctx, w, p, run)) }()
+	unpack := "tar -xpf -; keep"
+	if s.flavor != flavorGNU { // for all but root, busybox applies the umask despite -p
+		unpack = "stages mkdir -p; umask 0; " + unpack
+	}
+	cmd := s.command(ctx, conn, start+unpack)
+	cmd.Stdin = r
+	return cmd.Run()
+}
+
+// pack writes the items as a tar, under their staged names.
+func (s *shell) pack(ctx context.Context, w io.Writer, p *plan, run []item) error {
+	buffered := bufio.NewWriterSize(w, 128<<10)
+	archive := tar.NewWriter(buffered)
+	buffer := make([]byte, 32<<10)
+	for _, it := range run {
+		header := s.header(it.staged, it.entry)
+		if it.mode.IsDir() {
+			header.Mode = 0o700 // until it is full and in place
+		}
+		if err := archive.WriteHeader(header); err != nil {
+			return err
+		}
+		if header.Size == 0 {
+			continue
+		}
+		file, err := p.openSource(it, 0, it.size)
+		if err != nil {
+			return err
+		}
+		if _, err = io.CopyBuffer(archive, meteredReader{ctx, file, p.meter}, buffer); err == nil {
+			err = file.check(it)
+		}
+		if err = errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(archive.Close(), buffered.Flush())
+}
+
+func (s *shell) header(name string, e entry) *tar.Header {
+	header := &tar.Header{Name: "./" + name, Mode: e.unixMode(), ModTime: e.mtime, Uid: e.uid, Gid: e.gid, Format: tar.FormatPAX}
+	if s.flavor != flavorGNU { // every tar reads GNU's long names; not every one reads PAX
+		header.Format, header.ModTime = tar.FormatGNU, e.mtime.Truncate(time.Second)
+	}
+	switch {
+	case e.mode.IsDir():
+		header.Typeflag = tar.TypeDir
+	case e.isLink():
+		header.Typeflag, header.Linkname = tar.TypeSymlink, e.link
+	default:
+		header.Typeflag, header.Size = tar.TypeReg, e.size
+	}
+	return header
+}
+
+// commit moves all that is staged into place. A tar that holds only folders
+// then sets their modes and times, in one process however many there are.
+func (s *shell) commit(ctx context.Context, p *plan, start string, large []item) error {
+	var text script
+	text.WriteString(start)
+	for _, it := range large {
+		if p.to.uid == 0 && (it.uid != 0 || it.gid != 0) {
+			text.each(fmt.Sprintf("chown %d:%d", it.uid, it.gid), it.staged)
+		}
+		text.each(fmt.Sprintf("chmod %o", it.unixMode()), it.staged)
+		if s.flavor == flavorGNU {
+			text.each("touch -c -d "+it.mtime.UTC().Format(time.RFC3339Nano), it.staged)
+		} else {
+			text.each("touch -c -t "+it.mtime.UTC().Format("200601021504.05"), it.staged)
+		}
+	}
+	if s.flavor != flavorGNU {
+		text.chmod(unsettled(p))
+	}
+	text.each("remove", p.remove...)
+	for dir, names := range p.moves {
+		text.each("place "+remote.Quote("./"+path.Join(dir, p.stage)), names...)
+	}
+	text.chmod(p.chmod)
+	text.WriteString("trap - EXIT\nstages rm -rf\n")
+	if len(p.finish) == 0 {
+		return s.command(ctx, s.conn, text.String()).Run()
+	}
+
+	var folders bytes.Buffer
+	archive := tar.NewWriter(&folders)
+	for _, it := range p.finish {
+		if err := archive.WriteHeader(s.header(it.name, it.entry)); err != nil {
+			return err
+		}
+	}
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	text.WriteString("tar -xpf -\n")
+	if s.flavor != flavorGNU {
+		text.chmod(p.finish)
+	}
+	cmd := s.command(ctx, s.conn, text.String())
+	cmd.Stdin = &folders
+	return cmd.Run()
+}
+
+// unsettled returns what a tar other than GNU's may have staged with the wrong
+// mode: folders that it made on its own, and setuid files.
+func unsettled(p *plan) (items []item) {
+	for _, it := range p.folders {
+		items = append(items, item{name: it.staged, entry: entry{mode: 0o700}})
+	}
+	for _, it := range p.files {
+		if it.mode.IsRegular() && it.mode != it.mode.Perm() {
+			items = append(items, item{name: it.staged, entry: it.entry})
+		}
+	}
+	return items
+}

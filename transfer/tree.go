@@ -1,0 +1,148 @@
+package transfer
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// maxEntries bounds a listing, and so the memory that a host can make us use.
+	maxEntries = 5_000_000
+	maxName    = 4096
+	// modeBits are the bits that chmod sets.
+	modeBits = fs.ModePerm | fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
+)
+
+var extraBits = [...]fs.FileMode{fs.ModeSetuid, fs.ModeSetgid, fs.ModeSticky}
+
+// An entry is a file, folder or link.
+type entry struct {
+	mode     fs.FileMode
+	size     int64     // -1 if the host cannot tell
+	mtime    time.Time // zero if the host cannot tell
+	link     string
+	uid, gid int
+}
+
+func (e entry) isLink() bool { return e.mode&fs.ModeSymlink != 0 }
+
+// special reports whether e is a device, socket or pipe.
+func (e entry) special() bool { return !e.mode.IsRegular() && !e.mode.IsDir() && !e.isLink() }
+
+// unixMode returns the mode as chmod and tar take it.
+func (e entry) unixMode() int64 {
+	mode := int64(e.mode.Perm())
+	for i, flag := range extraBits {
+		if e.mode&flag != 0 {
+			mode |= 0o4000 >> i
+		}
+	}
+	return mode
+}
+
+// sameTime compares as finely as both sides keep time.
+func sameTime(a, b time.Time) bool {
+	if a.IsZero() || b.IsZero() || a.Unix() != b.Unix() {
+		return false
+	}
+	return a.Nanosecond() == 0 || b.Nanosecond() == 0 || a.Nanosecond()/1000 == b.Nanosecond()/1000
+}
+
+// A tree is what lies at a path. Its root is the entry ".", which is absent if
+// there is nothing, and never a link. Other names are relative, with slashes.
+type tree struct {
+	root    string
+	entries map[string]entry
+	stages  map[string]entry // of other transfers
+	now     time.Time        // by the clock of the tree's own machine
+	coarse  bool             // times come in whole seconds
+	uid     int              // who works on it; 0 also where that is not known
+	// real is root without links, and home the login's folder. Only hosts have them.
+	real, home string
+}
+
+func newTree(root string) *tree {
+	return &tree{root: root, entries: map[string]entry{}, stages: map[string]entry{}, now: time.Now()}
+}
+
+var stageName = regexp.MustCompile(`^\.sshure-[A-Z2-7]{16}$`)
+
+// add takes in the next entry of a listing, which gives each folder before its
+// contents. Requiring that is what keeps a name from leading through a link.
+func (t *tree) add(name string, e entry) error {
+	dir, base := ".", name
+	if at := strings.LastIndexByte(name, '/'); at >= 0 {
+		dir, base = name[:at], name[at+1:]
+		if _, staged := t.stages[dir]; staged {
+			t.stages[name] = entry{}
+			return nil
+		}
+	}
+	_, again := t.entries[name]
+	switch {
+	case len(t.entries)+len(t.stages) >= maxEntries:
+		return fmt.Errorf("%s has more than %d entries", t.root, maxEntries)
+	case name == "." && !again:
+	case again, base == "", base == ".", base == "..", strings.HasPrefix(name, "./"), len(name) > maxName,
+		strings.Contains(name, "\x00"), !t.entries[dir].mode.IsDir():
+		return fmt.Errorf("the listing of %s has the impossible name %.200q", t.root, name)
+	case e.mode.IsDir() && stageName.MatchString(base):
+		t.stages[name] = e
+		return nil
+	}
+	t.entries[name] = e
+	return nil
+}
+
+func (t *tree) exists() bool { _, ok := t.entries["."]; return ok }
+func (t *tree) isDir() bool  { return t.entries["."].mode.IsDir() }
+
+// names returns the names with each folder before its contents.
+func (t *tree) names() []string {
+	names := slices.Sorted(maps.Keys(t.entries))
+	if at := slices.Index(names, "."); at > 0 {
+		copy(names[1:], names[:at])
+		names[0] = "."
+	}
+	return names
+}
+
+// top returns the names directly in the root. It is never nil.
+func (t *tree) top() []string {
+	names := []string{}
+	for name := range t.entries {
+		if name != "." && !strings.Contains(name, "/") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (t *tree) checkSource(name string) error {
+	if !t.exists() {
+		return fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+	} else if t.entries["."].special() {
+		return fmt.Errorf("%s is neither a file nor a folder", name)
+	}
+	return nil
+}
+
+// settle waits out the second in which any of the files changed. Where times are
+// whole seconds, a further change within it would never be noticed.
+func (t *tree) settle(ctx context.Context, files []item) error {
+	if !slices.ContainsFunc(files, func(f item) bool { return f.mode.IsRegular() && f.mtime.Unix() == t.now.Unix() }) {
+		return nil
+	}
+	select {
+	case <-time.After(time.Second - time.Duration(t.now.Nanosecond())):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -176,30 +176,3 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
-
-// BenchmarkLookup reads a file of 10,000 lines and looks up some of its hosts.
-func BenchmarkLookup(b *testing.B) {
-	for _, c := range []struct {
-		form  string
-		hosts int
-	}{{"plain", 1}, {"plain", 10_000}, {"hashed", 1}, {"hashed", 200}} {
-		b.Run(fmt.Sprintf("%s/%d", c.form, c.hosts), func(b *testing.B) {
-			var content []byte
-			for i := range 10_000 {
-				name := fmt.Sprintf("host%d.example.com", i)
-				if c.form == "hashed" {
-					name = xknownhosts.HashHostname(name)
-				}
-				content = fmt.Appendf(content, "%s %s\n", name, text(i))
-			}
-			for b.Loop() {
-				file := knownhosts.Parse("known_hosts", content)
-				for i := range c.hosts {
-					if verdict, _ := knownhosts.Judge(file.Lookup(fmt.Sprintf("host%d.example.com", i)), key(i)); verdict != knownhosts.Trusted {
-						b.Fatalf("host %d: %v", i, verdict)
-					}
-				}
-			}
-		})
-	}
-}

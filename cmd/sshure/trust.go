@@ -151,7 +151,7 @@ func (t *truster) record(ctx context.Context, key *sshure.HostKey) (action strin
 		return "replaced", nil
 	}
 	if len(t.fingerprints) == 0 {
-		yes, err := t.app.confirm(ctx, fmt.Sprintf("%s: %s.\nTrust %s from now on?", escape.Line(key.Hop), problem.Message, hostkey.Describe(key.Key)))
+		yes, err := t.app.confirm(ctx, fmt.Sprintf("Warning: %s.\n%s now shows:\n  %s\nTrust this key from now on?", problem.Message, escape.Line(key.Hop), hostkey.Describe(key.Key)))
 		if !yes {
 			return "", cmp.Or[error](err, problem)
 		}
@@ -176,7 +176,7 @@ func (t *truster) text(r trusted) string {
 	if t.app.dryRun && action != "known" {
 		action = "would be " + action
 	}
-	text := fmt.Sprintf("%s %s\n%s %s", r.Name, action, r.Type, r.Fingerprint)
+	text := fmt.Sprintf("%s as %s\n%s %s", action, r.Name, r.Type, r.Fingerprint)
 	for _, jump := range r.Jumps {
 		text += "\njump host " + t.text(jump)
 	}

@@ -94,7 +94,7 @@ func TestRoutes(t *testing.T) {
 	passedThrough := func(w *world, jumps ...*sshuretest.SSHD) {
 		w.after = func(string) {
 			for _, jump := range jumps {
-				sshuretest.Eventually(w.T, "both clients logged in to the jump host", func() bool { return strings.Count(jump.Log(), "Accepted ") == 2 })
+				sshuretest.Eventually(w.T, "both clients logged in to the jump host", func() bool { return strings.Count(jump.Log(), "Accepted publickey") == 2 })
 			}
 		}
 	}

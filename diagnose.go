@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -45,7 +44,7 @@ func (h *hop) diagnose(err error) error {
 		if c := failure.Cause; h.through != nil && (c == ForwardingProhibited || c == HostKeyChanged) {
 			failure.Hop, failure.Jump = h.through.target.host.Name, true
 		}
-	case e.Methods == nil:
+	case len(e.Methods) == 0:
 		failure.Diagnosis = h.diagnoseHandshake(err)
 	default:
 		failure.Diagnosis = h.diagnoseRefusal(err)
@@ -99,17 +98,8 @@ func (t *Target) replaceKeyFix() string {
 	return fmt.Sprintf("if the host was reinstalled, get its fingerprint from its console, then: sshure trust %s --replace --fingerprint FP", t.word())
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
 // word returns the host's name as one word of a command to type.
-func (t *Target) word() string { return shellWord(t.host.Name) }
-
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
+func (t *Target) word() string { return escape.Word(t.host.Name) }
 
 // at returns " (file:line)" for a keyword that is set, and otherwise "".
 func at(s *sshconfig.Settings, keyword sshconfig.Keyword) string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/sshconfig"
@@ -14,13 +15,10 @@ import (
 func (h *hop) broken(o *login.Offer) Diagnosis {
 	d := Diagnosis{Certain: true}
 	id := o.Identity
-	switch {
-	case id == nil && o.Method == login.Interactive && o.Sent:
-		return Diagnosis{Cause: SecondFactorRequired, Message: o.Err.Error(), Fix: "compare with: ssh -v " + h.word()}
-	case id == nil:
+	if id == nil {
 		return Diagnosis{Cause: NoCredentials, Certain: true, Message: "there is no password to send: " + o.Err.Error(), Fix: "supply the host's password, or a key that it knows"}
 	}
-	path, where := shellWord(id.Name), ""
+	path, where := escape.Word(id.Name), ""
 	if id.Origin != "" {
 		where = " (" + id.Origin + ")"
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/sshconfig"
@@ -83,7 +84,7 @@ func (r refusal) account() Diagnosis {
 	case r.find(func(o *login.Offer) bool { return errors.Is(o.Err, login.ErrExpired) }) != nil:
 		return Diagnosis{Cause: PasswordExpired, Certain: true, Message: "the password of " + r.user + " has expired", Fix: "set a new one at the prompt of: ssh -t " + r.word()}
 	case accountExpired.MatchString(r.Notice):
-		return Diagnosis{Cause: AccountLocked, Certain: true, Message: "the account is closed: " + quote(r.Notice), Fix: "on the host, as root: chage -E -1 " + shellWord(r.user)}
+		return Diagnosis{Cause: AccountLocked, Certain: true, Message: "the account is closed: " + quote(r.Notice), Fix: "on the host, as root: chage -E -1 " + escape.Word(r.user)}
 	}
 	last := r.find(func(o *login.Offer) bool {
 		return (o.Signed || o.Identity == nil && o.Sent) && !o.Refused && !o.Accepted && o.Err == nil
@@ -124,6 +125,13 @@ func (t *Target) chooseKeyFix() string {
 }
 
 func (r refusal) secondFactor() Diagnosis {
+	unanswered := r.find(func(o *login.Offer) bool {
+		return o.Method == login.Interactive && errors.Is(o.Err, login.ErrUnanswered)
+	})
+	if unanswered != nil && !r.Partial() && r.client.password(r.Target) != nil && r.find(refusedPassword) == nil {
+		return Diagnosis{Cause: SecondFactorRequired, Possible: []Cause{PasswordRefused},
+			Message: "a password is not enough: " + quote(unanswered.Err.Error()), Fix: "run from a terminal to answer the server's prompt"}
+	}
 	if !r.Partial() || r.find(refusedPassword) != nil || r.find(func(o *login.Offer) bool { return o.Known && o.Err != nil }) != nil {
 		return Diagnosis{}
 	}

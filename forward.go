@@ -16,7 +16,7 @@ import (
 )
 
 // socketScript prints what keeps this user from the unix socket $1.
-const socketScript = `if [ -S "$1" ]; then [ -w "$1" ] && echo open || echo denied; exit; fi
+const socketScript = `if [ -S "$1" ]; then [ -w "$1" ] && echo open || echo denied "$(ls -lLd -- "$1")"; exit; fi
 dir=$1
 while dir=$(dirname -- "$dir"); [ ! -e "$dir" ]; do :; done
 [ -d "$dir" ] && [ ! -x "$dir" ] && echo denied || echo missing`
@@ -47,7 +47,7 @@ func (c *Conn) DialContext(ctx context.Context, network, address string) (net.Co
 	return nil, &NeedError{Diagnosis{
 		Cause:   PortClosed,
 		Certain: strings.Contains(refused.Message, "refused"),
-		Message: fmt.Sprintf("the host cannot connect to %s: %s", address, escape.Line(refused.Message)),
+		Message: fmt.Sprintf("the host cannot connect to %s: %s", address, escape.Line(quote(refused.Message))),
 		Fix:     fmt.Sprintf("start the service on %s, or correct the address", address),
 	}, err}
 }
@@ -59,13 +59,18 @@ func (c *Conn) diagnoseSocket(ctx context.Context, path string, refused *ssh.Ope
 	defer cancel()
 	out, _ := c.Shell(ctx, socketScript, path).Output()
 	user := c.reached.Settings.User
-	switch state := strings.TrimSpace(string(out)); {
+	// After the state comes ls's line: mode, links, owner, group.
+	fields := append(strings.Fields(string(out)), "")
+	switch state := fields[0]; {
 	case state == "missing":
 		return Diagnosis{Cause: SocketMissing, Certain: true, Message: "there is no socket at " + path,
 			Fix: "start the service that listens on " + path + ", or correct the path"}
 	case state == "denied":
-		return Diagnosis{Cause: SocketDenied, Certain: true, Message: fmt.Sprintf("%s may not use the socket %s", user, path),
-			Fix: fmt.Sprintf("on the host, find its group with ls -l %s, then: usermod -aG GROUP %s", path, user)}
+		fix := fmt.Sprintf("log in as a user who may, or give %s access to it and to the folders above it", user)
+		if len(fields) > 5 && len(fields[1]) > 5 && fields[1][5] == 'w' && fields[4] != "root" {
+			fix = fmt.Sprintf("on the host, as root: usermod -aG %s %s", escape.Word(escape.Line(fields[4])), escape.Word(user))
+		}
+		return Diagnosis{Cause: SocketDenied, Certain: true, Message: fmt.Sprintf("%s may not use the socket %s", user, path), Fix: fix}
 	case strings.Contains(refused.Message, "refused"):
 		return Diagnosis{Cause: SocketMissing, Certain: true, Message: "nothing listens on the socket " + path,
 			Fix: "start the service that listens on " + path}

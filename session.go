@@ -76,7 +76,7 @@ func (c *Conn) OpenSession(ctx context.Context) (ssh.Channel, <-chan *ssh.Reques
 			if refusals++; refusals == refusalsBelieved {
 				return nil, nil, &LoginError{Hop: c.target.host.Name, Err: s.err, Diagnosis: Diagnosis{
 					Cause:   LoginDisabled,
-					Message: "the server takes the login but allows no session: " + escape.Line(refused.Message),
+					Message: "the server takes the login but allows no session: " + escape.Line(quote(refused.Message)),
 					Fix:     "on the host, set MaxSessions above 0 for this user in sshd_config",
 				}}
 			}

@@ -18,7 +18,7 @@ const maxChallenges = 32
 var (
 	ErrUnanswered = errors.New("nothing to answer with")
 	ErrExpired    = errors.New("the server wants the password changed")
-	errFlood      = errors.New("the server's questions do not end")
+	errFlood      = fmt.Errorf("%w: the server's questions do not end", ErrUnanswered)
 )
 
 var (
@@ -97,7 +97,7 @@ func (h *handshake) nextInteractive() ssh.AuthMethod {
 		}
 		text, err := h.ask(o, fmt.Sprintf("%s(%s@%s) %s", intro, h.Settings.User, h.Settings.HostName, question), echo)
 		if errors.Is(err, ErrUnanswered) {
-			err = fmt.Errorf("%w: the server asks %q", ErrUnanswered, strings.TrimSpace(question))
+			err = fmt.Errorf("%w: the server asks %.200q", ErrUnanswered, strings.TrimSpace(question))
 		}
 		if isPassword && AsksForPassword(question) {
 			h.typed = text

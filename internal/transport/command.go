@@ -91,6 +91,14 @@ func (c *Command) Close() error {
 	return nil
 }
 
+// CloseWrite ends the command's input.
+func (c *Command) CloseWrite() error {
+	if passed, ok := c.ReadWriter.(halfCloser); ok {
+		return passed.CloseWrite()
+	}
+	return c.closers[0].Close()
+}
+
 // Report closes the connection, and returns the end of the command's stderr and
 // its exit status, which is negative if it had to be stopped.
 func (c *Command) Report() (stderr string, status int) {

@@ -56,7 +56,7 @@ func (c *Command) startPassing(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.ReadWriter, c.closers = tune(conn), []io.Closer{conn}
+	c.ReadWriter, c.closers = Tune(conn), []io.Closer{conn}
 	return nil
 }
 

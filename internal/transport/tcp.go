@@ -48,7 +48,7 @@ func TCP(ctx context.Context, s *sshconfig.Settings, limit time.Duration) (net.C
 	if err != nil {
 		return nil, err
 	}
-	return tune(conn), nil
+	return Tune(conn), nil
 }
 
 // nameService asks the C library, as ssh does. A static binary cannot load the

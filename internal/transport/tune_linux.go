@@ -12,21 +12,22 @@ const smallRead = 4096
 // quickAck acknowledges small messages at once. sshd leaves Nagle's algorithm
 // on, so a delayed acknowledgement would hold its next message back for 40 ms.
 type quickAck struct {
-	net.Conn
+	*net.TCPConn
 	raw syscall.RawConn
 }
 
-func tune(conn net.Conn) net.Conn {
+// Tune spares a TCP connection the stalls that SSH's small messages cause.
+func Tune(conn net.Conn) net.Conn {
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		if raw, err := tcp.SyscallConn(); err == nil {
-			return quickAck{conn, raw}
+			return quickAck{tcp, raw}
 		}
 	}
 	return conn
 }
 
 func (c quickAck) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
+	n, err := c.TCPConn.Read(p)
 	if err == nil && n < smallRead {
 		_ = c.raw.Control(func(fd uintptr) {
 			_ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_QUICKACK, 1)

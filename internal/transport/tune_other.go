@@ -4,4 +4,5 @@ package transport
 
 import "net"
 
-func tune(conn net.Conn) net.Conn { return conn }
+// Tune has nothing to do here: only Linux can acknowledge early.
+func Tune(conn net.Conn) net.Conn { return conn }

@@ -24,6 +24,10 @@ type detached struct {
 
 func (d *detached) Read(p []byte) (int, error) { return d.reader.Read(p) }
 
+func (d *detached) CloseWrite() error { return d.Conn.(halfCloser).CloseWrite() }
+
+type halfCloser interface{ CloseWrite() error }
+
 func (d *detached) Close() error {
 	go d.Conn.Close()
 	return d.reader.Close()

@@ -288,7 +288,7 @@ func TestSavedRouteBeatsConfigButNotTheHost(t *testing.T) {
 	client, host, _ := oneHost(t, sshuretest.Config{})
 	moved := sshuretest.NewRelay(t, host)
 	must(client.Keyring.Update(t.Context(), must(client.Resolve(t.Context(), hostH)).Ref, func(r *keyring.Record) error {
-		r.Route = keyring.Route{Port: moved.Port, HostKeyAlias: fmt.Sprintf("[127.0.0.1]:%d", host.Port)}
+		r.Routes = []keyring.Route{{Port: moved.Port, HostKeyAlias: fmt.Sprintf("[127.0.0.1]:%d", host.Port)}}
 		return nil
 	}))
 	port := func(h sshure.Host) int { return must(client.LoginHost(t.Context(), h)).Target().Settings.Port }

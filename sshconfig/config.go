@@ -78,6 +78,7 @@ func (e *Error) Unwrap() error { return e.cause }
 type Config struct {
 	local *local
 	files []*file
+	omit  []string
 
 	mu       sync.Mutex
 	included map[inclusion][]*file
@@ -91,10 +92,11 @@ type inclusion struct {
 
 // Load reads path as ssh -F does. With "" it reads the user's file and then
 // the system's, either of which may be missing, and with "none" nothing.
-func Load(path string) (*Config, error) { return load(path, thisMachine()) }
+// An Include passes over the files in omit, by whatever path it names them.
+func Load(path string, omit ...string) (*Config, error) { return load(path, thisMachine(), omit) }
 
-func load(path string, l *local) (*Config, error) {
-	c := &Config{local: l, included: map[inclusion][]*file{}}
+func load(path string, l *local, omit []string) (*Config, error) {
+	c := &Config{local: l, omit: omit, included: map[inclusion][]*file{}}
 	paths := []string{path}
 	if path == "" {
 		paths = []string{filepath.Join(l.home, ".ssh", "config"), filepath.Join(l.system, "ssh_config")}
@@ -167,7 +169,7 @@ func (c *Config) include(in inclusion, origin Origin, depth int) ([]*file, error
 		if err != nil {
 			return nil, errorAt(origin, "Include: %w", err)
 		}
-		for _, path := range paths {
+		for _, path := range slices.DeleteFunc(paths, c.omits) {
 			f, err := readFile(path, in.system, true)
 			switch {
 			case err == nil:
@@ -185,6 +187,24 @@ func (c *Config) include(in inclusion, origin Origin, depth int) ([]*file, error
 		return nil, errorAt(origin, "Include is nested more than %d deep: does a file include itself?", maxDepth)
 	}
 	return files, nil
+}
+
+// omits compares the folders rather than the files, which may be replaced at any moment.
+func (c *Config) omits(path string) bool {
+	if len(c.omit) == 0 {
+		return false
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return slices.ContainsFunc(c.omit, func(other string) bool {
+		if filepath.Base(other) != filepath.Base(path) {
+			return false
+		}
+		ours, _ := os.Stat(filepath.Dir(path))
+		theirs, _ := os.Stat(filepath.Dir(other))
+		return os.SameFile(ours, theirs)
+	})
 }
 
 // glob lists the paths that an Include names, as glob(3) does.

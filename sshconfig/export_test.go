@@ -6,7 +6,7 @@ import "net"
 func LoadIn(path, home, system string, dns *net.Resolver) (*Config, error) {
 	l := thisMachine()
 	l.home, l.system, l.dns = home, system, dns
-	return load(path, l)
+	return load(path, l, nil)
 }
 
 // KnownOn reports whether a file may use the keyword on that operating system.

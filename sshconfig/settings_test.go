@@ -130,6 +130,22 @@ func TestAnUnreadableIncludeIsNotAMissingConfig(t *testing.T) {
 	}
 }
 
+func TestOmittedFiles(t *testing.T) {
+	dir := t.TempDir()
+	generated := write(t, dir, "state/ssh_config", "Port 1")
+	write(t, dir, "other/ssh_config", "Port 2")
+	if err := os.Symlink(generated, filepath.Join(dir, "link")); err != nil {
+		t.Fatal(err)
+	}
+	config, err := sshconfig.Load(write(t, dir, "config", "Include DIR/link DIR/other/../state/* DIR/other/*"), "", generated)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s, err := config.Resolve(t.Context(), sshconfig.Query{Host: "web"}); err != nil || s.Port != 2 {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
 func TestLimits(t *testing.T) {
 	dir := t.TempDir()
 	for i := range 15 {

@@ -30,6 +30,9 @@ exits with the command's status.`,
     -o UserKnownHostsFile="$SSHURE_GATEWAY_KNOWN_HOSTS" "web1@$SSHURE_GATEWAY_HOST" uptime'`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
+			if a.sudo {
+				return badUsage("gateway has no --sudo: the tool's commands reach the host as it sends them")
+			}
 			names, argv := splitAtDash(cmd, args)
 			local, err := a.localCommand(argv)
 			if err != nil {

@@ -107,7 +107,7 @@ func TestEndsWithTheCommand(t *testing.T) {
 func TestBadUsage(t *testing.T) {
 	t.Parallel()
 	home := sshuretest.NewHome(t)
-	for _, args := range []string{"web", "-- true", "web -- no-such-program"} {
+	for _, args := range []string{"web", "-- true", "web -- no-such-program", "--sudo web -- true"} {
 		if got := testbin.Run(t, home, "gateway", strings.Fields(args)...); got.Code != 2 {
 			t.Errorf("%s: %v", args, got)
 		}

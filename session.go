@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// sshd frees a session a moment after it closes the channel, so a refusal with
-	// nothing open is tried again a few times before it is believed.
+	// sshd frees a session only once its process has ended, so a refusal means
+	// "never" only on a link that has had none.
 	refusalsBelieved = 4
-	refusalPause     = 15 * time.Millisecond
+	refusalPause     = 10 * time.Millisecond
 )
 
 // sessions counts a link's session channels, to queue them at MaxSessions.
@@ -46,8 +46,8 @@ type session struct {
 // is reached. The caller must drain the requests and close the channel.
 func (c *Conn) OpenSession(ctx context.Context) (ssh.Channel, <-chan *ssh.Request, error) {
 	for refusals := 0; ; {
-		s, changed, reused := c.nextSession()
-		if reused && strings.Contains(c.info.ServerVersion, "tinyssh") {
+		s, changed := c.nextSession()
+		if s == nil && changed == nil {
 			return c.sessionOnNewLogin(ctx)
 		}
 		if s == nil {
@@ -72,38 +72,40 @@ func (c *Conn) OpenSession(ctx context.Context) (ssh.Channel, <-chan *ssh.Reques
 			}
 		case !errors.As(s.err, &refused):
 			return nil, nil, fmt.Errorf("the connection to %s has ended: %w", c.target.host.Name, s.err)
-		case c.idle():
-			if refusals++; refusals == refusalsBelieved {
+		default:
+			refusals++
+			if refusals >= refusalsBelieved && !c.hadSession() {
 				return nil, nil, &LoginError{Hop: c.target.host.Name, Err: s.err, Diagnosis: Diagnosis{
 					Cause:   LoginDisabled,
 					Message: "the server takes the login but allows no session: " + escape.Line(quote(refused.Message)),
 					Fix:     "on the host, set MaxSessions above 0 for this user in sshd_config",
 				}}
 			}
-			time.Sleep(refusalPause << refusals)
+			if refusals > 1 && !sleep(ctx, refusalPause<<min(refusals, refusalsBelieved)) {
+				return nil, nil, context.Cause(ctx)
+			}
 		}
 	}
 }
 
 // nextSession returns a channel that is open or on its way, or else something to
-// wait on. It also reports whether the link has had a session before.
-func (l *link) nextSession() (_ *session, changed <-chan struct{}, reused bool) {
+// wait on. It returns neither where the link can have no further session.
+func (l *link) nextSession() (_ *session, changed <-chan struct{}) {
 	q := &l.sessions
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	reused = q.peak+q.opening > 0
 	switch {
-	case reused && strings.Contains(l.info.ServerVersion, "tinyssh"):
-		return nil, nil, true
+	case q.peak+q.opening > 0 && strings.Contains(l.info.ServerVersion, "tinyssh"):
+		return nil, nil
 	case q.spare != nil:
 		defer func() { q.spare = nil }()
-		return q.spare, nil, reused
+		return q.spare, nil
 	case !q.full || q.open+q.opening < max(q.peak, 1):
-		return l.askForSession(), nil, reused
+		return l.askForSession(), nil
 	case q.changed == nil:
 		q.changed = make(chan struct{})
 	}
-	return nil, q.changed, reused
+	return nil, q.changed
 }
 
 // claim reports whether s is still open. From a link's second session on it also
@@ -123,10 +125,10 @@ func (l *link) claim(s *session) bool {
 	return true
 }
 
-func (l *link) idle() bool {
+func (l *link) hadSession() bool {
 	l.sessions.mu.Lock()
 	defer l.sessions.mu.Unlock()
-	return l.sessions.open+l.sessions.opening == 0
+	return l.sessions.peak > 0
 }
 
 // askForSession is called with the lock held.

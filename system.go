@@ -86,6 +86,9 @@ func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 			config.Keys = append(config.Keys, id)
 		}
 	}
+	if only != nil && !slices.ContainsFunc(h.identities(), func(id *identity.Identity) bool { return identity.Same(id.Key, only) }) {
+		config.Keys = append(config.Keys, identity.PublicOnly(only))
+	}
 	m, log, err := master.Start(ctx, config)
 	e := h.readLog(wire.Opening(), log, err == nil)
 	if err != nil {
@@ -157,15 +160,23 @@ func (h *hop) answerSSH(ctx context.Context) func(string) (string, error) {
 	}
 }
 
+// identities lists the keys that ssh may offer, without the means to sign.
+func (h *hop) identities() []*identity.Identity {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	sources := identity.Sources{Settings: h.Settings, Files: &h.client.keyFiles, Ours: h.ours}
+	return append(sources.First(), sources.Rest(ctx, nil)...)
+}
+
 // readLog turns ssh's log into evidence.
 func (h *hop) readLog(opening login.Opening, log master.Log, in bool) *login.Evidence {
 	e := &login.Evidence{Opening: opening, Methods: log.Methods()}
 	e.Key, _ = ssh.ParsePublicKey(opening.HostKey)
 	e.Trusted, e.Remaining = e.Methods != nil, e.Methods
-	sources := identity.Sources{Settings: h.Settings, Files: &h.client.keyFiles, Ours: h.ours}
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	known := append(sources.First(), sources.Rest(ctx, nil)...)
+	known := h.identities()
+	if only := h.host.OnlyKey; only != nil {
+		known = slices.Insert(known, 0, identity.PublicOnly(only))
+	}
 	keys, method := log.Keys(), log.Method()
 	for i, key := range keys {
 		id := identity.Identity{Kind: identity.File, Name: key.Name}
@@ -175,7 +186,11 @@ func (h *hop) readLog(opening login.Opening, log master.Log, in bool) *login.Evi
 			}
 		}
 		accepted := in && (key.Partial || i == len(keys)-1 && key.Known && method == login.PublicKey && !log.Guessed())
-		e.Offers = append(e.Offers, &login.Offer{Method: login.PublicKey, Identity: &id, Sent: true, Known: key.Known, Accepted: accepted, Refused: !key.Known})
+		o := &login.Offer{Method: login.PublicKey, Identity: &id, Sent: true, Known: key.Known, Accepted: accepted, Refused: !key.Known}
+		if key.Known && !accepted && id.Kind == identity.Memory {
+			o.Err = identity.ErrNoPrivateKey
+		}
+		e.Offers = append(e.Offers, o)
 	}
 	if in && method != login.PublicKey {
 		e.Offers = append(e.Offers, &login.Offer{Method: method, Sent: true, Accepted: true})
@@ -185,33 +200,4 @@ func (h *hop) readLog(opening login.Opening, log master.Log, in bool) *login.Evi
 	}
 	h.evidence = e
 	return e
-}
-
-// loginOrJoin falls back on a ControlMaster that the user has open, through which
-// ssh gets in with no credential at all. It asks nothing while there is one.
-func (c *Client) loginOrJoin(ctx context.Context, t *Target) (*link, error) {
-	socket := t.Settings.Get(sshconfig.ControlPath)
-	if socket == "" || t.host.OnlyKey != nil || t.host.HostKey != nil {
-		return c.login(ctx, t)
-	}
-	joining, cancel := context.WithTimeout(ctx, c.loginTimeout())
-	defer cancel()
-	m, err := master.Join(joining, systemSSH(), socket)
-	if err != nil {
-		return c.login(ctx, t)
-	}
-	quiet := *t
-	quiet.quiet = true
-	l, err := c.login(ctx, &quiet)
-	var failure *LoginError
-	if !errors.As(err, &failure) || ctx.Err() != nil {
-		_ = m.Close()
-		return l, err
-	}
-	reason := "a ControlMaster is open at " + socket
-	traceOf(ctx).SystemSSH(t.host.Name, reason)
-	return c.adopt(&link{reached: t, master: m, wire: m.Wire, ssh: ssh.NewClient(m, m.Channels, m.Requests), info: Info{
-		SystemSSH: reason, Interactive: true,
-		Warnings: []string{"only the open ControlMaster gets in unaided; a new login fails: " + failure.Message},
-	}})
 }

@@ -66,6 +66,12 @@ func FromSigner(kind, name string, signer ssh.Signer) *Identity {
 	return &Identity{Kind: kind, Name: name, Key: signer.PublicKey(), holders: []holder{sign}}
 }
 
+// PublicOnly returns an identity that a server can be asked about, and that
+// cannot sign.
+func PublicOnly(key ssh.PublicKey) *Identity {
+	return &Identity{Kind: Memory, Name: Describe(key, ""), Key: key}
+}
+
 // Ours reports whether ssh on its own would not know of the identity.
 func (id *Identity) Ours() bool { return id.Kind == Managed || id.Kind == Memory }
 

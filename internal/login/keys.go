@@ -46,13 +46,9 @@ func (h *handshake) fill() bool {
 		}
 	}
 	if h.Only != nil && len(h.queue) == 0 && !h.offered(h.Only) {
-		h.queue = []*identity.Identity{publicOnly(h.Only)}
+		h.queue = []*identity.Identity{identity.PublicOnly(h.Only)}
 	}
 	return len(h.queue) > 0
-}
-
-func publicOnly(key ssh.PublicKey) *identity.Identity {
-	return &identity.Identity{Kind: identity.Memory, Name: identity.Describe(key, ""), Key: key}
 }
 
 func (h *handshake) offered(key ssh.PublicKey) bool {
@@ -81,7 +77,7 @@ func (h *handshake) nextKey() ssh.AuthMethod {
 	for h.signer == nil && (len(h.Probe) > 0 || h.fill()) {
 		o := &Offer{Method: PublicKey, Probe: len(h.Probe) > 0}
 		if o.Probe {
-			o.Identity, h.Probe = publicOnly(h.Probe[0]), h.Probe[1:]
+			o.Identity, h.Probe = identity.PublicOnly(h.Probe[0]), h.Probe[1:]
 		} else {
 			o.Identity = h.pop()
 			h.Keys.Reveal(h.ctx, o.Identity)

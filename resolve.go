@@ -159,7 +159,12 @@ func (c *Client) config(path string) (*sshconfig.Config, error) {
 	if config := c.configs[path]; config != nil {
 		return config, nil
 	}
-	config, err := sshconfig.Load(path)
+	// The keyring's own file is left out: its routes would pass for the user's.
+	var generated []string
+	if c.state != nil {
+		generated = append(generated, c.state.ConfigFile())
+	}
+	config, err := sshconfig.Load(path, generated...)
 	c.configs[path] = config
 	return config, err
 }

@@ -70,6 +70,15 @@ func TestDemoKeepsItsHostsForTheCommandsItPrints(t *testing.T) {
 		t.Error(got)
 	}
 
+	setUp := strings.Join(commands[:2], "\n") + "\n"
+	if got := sshuretest.Run(t, home.Command("sh", "-c", setUp+"demo run nixos -- sudo -V")); !strings.Contains(got.Stderr, "a practice host has no sudo") {
+		t.Errorf("the machine's sudo is in reach: %v", got)
+	}
+	got := sshuretest.Run(t, home.Command("sh", "-c", setUp+"demo run nixos -- getent passwd"))
+	if strings.Count(got.Stdout, "\n") != 1 || !strings.Contains(got.Stdout, scratch) {
+		t.Errorf("the machine's accounts are in sight: %v", got)
+	}
+
 	if err := demo.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)
 	}

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/remote"
 )
 
 // A Demo is a set of practice hosts and the client's files for them.
@@ -56,7 +57,7 @@ func Start(ctx context.Context, program string, out io.Writer) (*Demo, error) {
 	}
 	d := &Demo{program: program, out: out, dir: dir}
 	ctx, d.stop = context.WithCancel(ctx)
-	err = errors.Join(d.setUpNixOps(ctx), d.setUpProxmox(ctx), d.setUpRKE(ctx))
+	err = errors.Join(d.writeStandIns(), d.setUpNixOps(ctx), d.setUpProxmox(ctx), d.setUpRKE(ctx))
 	if err == nil {
 		err = d.writeClientFiles()
 	}
@@ -75,11 +76,10 @@ func (d *Demo) Stories() []Story {
 // Suggest prints commands to try against the hosts.
 func (d *Demo) Suggest() {
 	d.heading("The hosts stay up until Ctrl-C. In another terminal, try:")
-	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
-	d.say("cd %s", quote(d.dir))
-	d.say(`demo() { verb=$1; shift; %s "$verb" -F ssh_config --state state "$@"; }`, quote(d.program))
+	d.say("cd %s", remote.Quote(d.dir))
+	d.say(`demo() { verb=$1; shift; %s "$verb" -F ssh_config --state state "$@"; }`, remote.Quote(d.program))
 	d.say("demo run --inventory hosts.yml all -- uname")
-	d.say("demo doctor node1 node2 --need socket:%s", quote(d.rke.socket))
+	d.say("demo doctor node1 node2 --need socket:%s", remote.Quote(d.rke.socket))
 	d.say("demo config pve1")
 	d.say("demo rotate nixos")
 	d.say("demo keys")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
+	_ "embed"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -56,6 +57,7 @@ func (d *Demo) startHost(ctx context.Context, name string, spec hostSpec) (*host
 	}
 	h.addr, h.key = h.listener.Addr().(*net.TCPAddr), hostKey.PublicKey()
 	spec.Accounts = []server.Account{{Name: account, Home: home, Password: spec.password}}
+	spec.Env = []string{"PATH=" + d.path("bin") + string(os.PathListSeparator) + os.Getenv("PATH")}
 	spec.HostKeys = []ssh.Signer{hostKey}
 	d.serving.Go(func() { spec.Serve(ctx, h.listener) })
 
@@ -65,6 +67,23 @@ func (d *Demo) startHost(ctx context.Context, name string, spec hostSpec) (*host
 		fmt.Fprintf(&d.config, "  %s\n", line)
 	}
 	return h, nil
+}
+
+//go:embed standin.sh
+var standIn []byte
+
+// writeStandIns hides the programs through which a verb that is tried on a
+// practice host would reach this machine's accounts and services.
+func (d *Demo) writeStandIns() error {
+	if err := os.Mkdir(d.path("bin"), 0o700); err != nil {
+		return err
+	}
+	for _, name := range []string{"getent", "sudo", "reboot", "shutdown", "systemctl", "systemd-run", "crontab"} {
+		if err := os.WriteFile(d.path("bin", name), standIn, 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // writeClientFiles closes the ssh_config with lines that keep any client that

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/sshconfig"
 	"github.com/sshure/sshure/tunnel"
 )
@@ -59,6 +60,10 @@ func (s *session) serve(ctx context.Context) (int, error) {
 // warn shows unasked only what ssh would, since callers take stderr for the command's.
 func (s *session) warn() {
 	info, at := s.conn.Info(), levelVerbose
+	if info.HostKeyAdded {
+		kind, _, _ := strings.Cut(identity.Describe(identity.Plain(info.HostKey), ""), " ")
+		s.log.printf(levelInfo, "Warning: Permanently added '%s' (%s) to the list of known hosts.", info.HostKeyName, kind)
+	}
 	if info.Suspect {
 		at = levelError
 		s.log.printf(at, "%s", keyChanged)

@@ -94,11 +94,11 @@ func (cmd Command) run(ctx context.Context, c *call, args []string, log *logger)
 	defer client.Close()
 	client.ConfigFile, client.Options = c.configFile, c.options()
 	client.LoginTimeout = 24 * time.Hour // Like ssh, wait for a proxy that waits for a person.
+	client.KeepAlive = -1
 	if cmd.Password != "" {
 		client.Password = sshure.Password(cmd.Password)
 	}
-	host := sshure.Host{Name: sshconfig.Target{Host: c.host}.String(), Command: c.command}
-	target, err := client.Resolve(ctx, host)
+	target, err := client.Resolve(ctx, sshure.Host{Name: sshconfig.Target{Host: c.host}.String(), Command: c.command})
 	if err == nil {
 		err = target.Settings.CheckCommand(c.command)
 	}
@@ -117,7 +117,7 @@ func (cmd Command) run(ctx context.Context, c *call, args []string, log *logger)
 
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM)
-	status, err := cmd.connect(ctx, s, host)
+	status, err := cmd.connect(ctx, s, target)
 	signal.Stop(terminated)
 	if len(terminated) > 0 && s.conn != nil && s.settings.Get(sshconfig.SessionType) == "none" {
 		return 0, nil // This is how a call that only forwards is meant to end.
@@ -125,13 +125,13 @@ func (cmd Command) run(ctx context.Context, c *call, args []string, log *logger)
 	return status, err
 }
 
-func (cmd Command) connect(ctx context.Context, s *session, host sshure.Host) (int, error) {
+func (cmd Command) connect(ctx context.Context, s *session, target *sshure.Target) (int, error) {
 	trace := &sshure.Trace{}
 	if s.log.level >= levelDebug {
 		trace = cmd.Trace(s.log.file)
 	}
 	watch := watchLogin(trace, s.log)
-	conn, err := cmd.Client.LoginHost(sshure.WithTrace(ctx, trace), host)
+	conn, err := cmd.Client.LoginTarget(sshure.WithTrace(ctx, trace), target)
 	if refusal, ok := errors.AsType[*sshure.LoginError](err); ok {
 		return 0, fmt.Errorf("%s%w", watch.headline(refusal, s.settings), err)
 	} else if err != nil {

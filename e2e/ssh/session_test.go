@@ -1,0 +1,107 @@
+package ssh_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/sshure/sshure/sshuretest"
+)
+
+func TestSessions(t *testing.T) {
+	r := newRig(t, sshuretest.Config{Lines: []string{"AcceptEnv X_*", "MaxSessions 1", "Subsystem greet /bin/echo hello"}})
+	for script, want := range map[string]string{
+		`$SSH web 'echo out; echo err >&2; exit 44' 2>err; echo $?; cat err`:         "out\n44\nerr\n",
+		`$SSH web echo '"a  b"' '$((1+1))' -l`:                                       "a  b 2 -l\n",
+		`$SSH web 'kill -9 $$' 2>&1; echo $?`:                                        "255\n",
+		`echo 'echo piped' | $SSH -T web | tail -1`:                                  "piped\n",
+		`echo kept | { $SSH -n web cat; cat; }`:                                      "kept\n",
+		`head -c 9000000 /dev/urandom >in; $SSH web cat <in | cmp - in && echo same`: "same\n",
+		`$SSH web yes | head -1`:                                                     "y\n",
+		`rm -f go; mkfifo go; $SSH web 'exec >&- 2>&-; read x; exit $x' <go | { exec 3>go; cat; echo 7 >&3; }; echo ${PIPESTATUS[0]}`: "7\n",
+		`X_A=1 X_B=2 Y=3 $SSH -o 'SendEnv X_A Y' -o 'SetEnv X_C="c d"' web 'echo $X_A.$X_B.$X_C.$Y'`:                                  "1..c d.\n",
+		`$SSH -o 'RemoteCommand echo %r' web`:                                            "alice\n",
+		`$SSH -s web greet; $SSH -s web nope 2>&1; echo $?`:                              "hello\nsubsystem request failed on channel 0\n255\n",
+		`$SSH -o 'LocalCommand echo local %n' -o PermitLocalCommand=yes web echo remote`: "local web\nremote\n",
+		`$SSH -o 'LocalCommand echo local' web echo remote`:                              "remote\n",
+		`$SSH -t web 'test -t 0' 2>&1; echo $?`:                                          "Pseudo-terminal will not be allocated because stdin is not a terminal.\n1\n",
+		`$SSH -tt web 'test -t 0' 2>&1; echo $?`:                                         "Connection to 127.0.0.1 closed.\n0\n",
+		`rm -f log; $SSH -v -E log web true 2>&1; test -s log && echo logged`:            "logged\n",
+		`$SSH -f web 'echo later' | cat`:                                                 "later\n",
+		`$SSH -i /missing web true 2>&1 | cut -d: -f1,2`:                                 "Warning: Identity file /missing not accessible\n",
+	} {
+		r.both(script, want)
+	}
+}
+
+func TestBanner(t *testing.T) {
+	r := newRig(t, sshuretest.Config{Lines: []string{"Banner /etc/banner"}, Setup: `printf 'Keep out\033[2J\n' >/etc/banner`})
+	if got := r.ours("web", "true").Stderr; got != `Keep out\x1b[2J`+"\n" {
+		t.Errorf("the banner came as %q", got)
+	}
+	r.both(`$SSH -q web true 2>&1`, "")
+}
+
+// Tools tell failures apart by ssh's words, which therefore come before our explanation.
+func TestFailuresReadAsInSSH(t *testing.T) {
+	r := newRig(t, sshuretest.Config{})
+	other := r.host.Endpoint
+	other.Key = sshuretest.NewKey(t, sshuretest.Ed25519)
+	r.Add("refused", other)
+	for _, args := range [][]string{
+		{"refused"},
+		{"-o", "HostKeyAlias=unknown", "web"},
+		{"-p", fmt.Sprint(sshuretest.FreePort(t)), "web"},
+	} {
+		args = append([]string{"-o", "BatchMode=yes"}, append(args, "true")...)
+		theirs, ours := r.SSH(args...), r.ours(args...)
+		if ours.Code != 255 || !strings.HasPrefix(ours.Stderr, strings.TrimSpace(theirs.Stderr)+"\n") || !strings.Contains(ours.Stderr, "fix: ") {
+			t.Errorf("%q:\nours: %v\ntheirs: %v", args, ours, theirs)
+		}
+	}
+	r.both(`rm -f new; $SSH -o UserKnownHostsFile=new -o StrictHostKeyChecking=accept-new -o HostKeyAlias=fresh web true 2>&1`,
+		"Warning: Permanently added 'fresh' (ED25519) to the list of known hosts.\n")
+	r.both(`$SSH -q -o HostKeyAlias=unknown -o BatchMode=yes web true 2>&1; echo $?`, "255\n")
+}
+
+func TestALostLinkIsAFailure(t *testing.T) {
+	r := newRig(t, sshuretest.Config{})
+	relay := sshuretest.NewRelay(t, r.host)
+	r.Add("cut", relay)
+	for _, args := range [][]string{{"cut", "yes"}, {"-W", serveBytes(t), "cut"}} {
+		relay.CutAfter(200_000)
+		if result := r.ours(args...); result.Code != 255 || !strings.Contains(result.Stderr, "closed by remote host") {
+			t.Errorf("%q: exit %d, %s", args, result.Code, result.Stderr)
+		}
+	}
+}
+
+func TestAgentForwarding(t *testing.T) {
+	r := newRig(t, sshuretest.Config{})
+	key, other := sshuretest.NewKey(t, sshuretest.Ed25519), sshuretest.NewKey(t, sshuretest.Ed25519)
+	r.Setenv("SSH_AUTH_SOCK", sshuretest.NewAgent(t, key).Socket)
+	r.Setenv("OTHER", sshuretest.NewAgent(t, other).Socket)
+	const list = ` web 'ssh-add -l 2>/dev/null' | cut -d' ' -f2`
+	r.both(`$SSH`+list, "")
+	r.both(`$SSH -A`+list, key.Fingerprint()+"\n")
+	r.both(`$SSH -o ForwardAgent=$OTHER`+list, other.Fingerprint()+"\n")
+	r.both(`$SSH -o 'ForwardAgent=$OTHER'`+list, other.Fingerprint()+"\n")
+
+	// A key for use on the first hop alone must not be seen from there.
+	r.Trust("web " + sshuretest.NewKey(t, sshuretest.Ed25519).Authorized())
+	r.sh("", `ssh-add -D 2>&1 && ssh-add -H "$1" -h web "$2" 2>&1`, r.KnownHosts, key.Path)
+	r.both(`$SSH -A web 'ssh-add -l'; echo $?`, "The agent has no identities.\n1\n")
+
+	// A changed host key turns forwarding off.
+	r.both(`SSH_AUTH_SOCK=$OTHER $SSH -A -o HostKeyAlias=web -o StrictHostKeyChecking=no 2>err`+list+`; grep -c 'IDENTIFICATION HAS CHANGED' err`, "1\n")
+}
+
+func TestAgentForwardingWhenTheSystemLogsIn(t *testing.T) {
+	r := newRig(t, sshuretest.Config{Lines: []string{"KexAlgorithms sntrup761x25519-sha512@openssh.com"}})
+	key := sshuretest.NewKey(t, sshuretest.Ed25519)
+	r.Setenv("SSH_AUTH_SOCK", sshuretest.NewAgent(t, key).Socket)
+	r.both(`$SSH -A web ssh-add -l | cut -d' ' -f2`, key.Fingerprint()+"\n")
+	if r.handedOver() == "" {
+		t.Error("the key exchange needs the system's ssh")
+	}
+}

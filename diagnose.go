@@ -13,11 +13,15 @@ import (
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/hostkey"
 	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/sshconfig"
 )
 
 // maxQuote bounds the text of a host or a proxy within a message.
 const maxQuote = 300
+
+// maxBannerKept bounds a banner within an error.
+const maxBannerKept = 16 << 10
 
 // diagnose explains err from the evidence of the hop's latest connection alone.
 func (h *hop) diagnose(err error) error {
@@ -29,7 +33,7 @@ func (h *hop) diagnose(err error) error {
 		return h.interrupted(err)
 	}
 	e := h.evidence
-	failure := &LoginError{Hop: h.host.Name, Jump: h.jump, Attempts: h.attempts(), Banner: escape.Text(e.Banner + e.Notice), Err: err}
+	failure := &LoginError{Hop: h.host.Name, Jump: h.jump, Attempts: h.attempts(), Banner: escape.Text(clip(e.Banner+e.Notice, maxBannerKept)), Err: err}
 	var untrusted *hostkey.Error
 	switch {
 	case errors.Is(err, budget.ErrThrottled):
@@ -44,7 +48,7 @@ func (h *hop) diagnose(err error) error {
 		if c := failure.Cause; h.through != nil && (c == ForwardingProhibited || c == HostKeyChanged) {
 			failure.Hop, failure.Jump = h.through.target.host.Name, true
 		}
-	case len(e.Methods) == 0:
+	case len(e.Methods) == 0, errors.Is(err, login.ErrEndlessBanner):
 		failure.Diagnosis = h.diagnoseHandshake(err)
 	default:
 		failure.Diagnosis = h.diagnoseRefusal(err)
@@ -111,9 +115,12 @@ func at(s *sshconfig.Settings, keyword sshconfig.Keyword) string {
 
 // quote returns the start of a host's text, on one line.
 func quote(text string) string {
-	text = strings.Join(strings.Fields(text), " ")
-	if len(text) > maxQuote {
-		text = strings.ToValidUTF8(text[:maxQuote], "") + "..."
+	return `"` + clip(strings.Join(strings.Fields(text), " "), maxQuote) + `"`
+}
+
+func clip(text string, size int) string {
+	if len(text) > size {
+		return strings.ToValidUTF8(text[:size], "") + "..."
 	}
-	return `"` + text + `"`
+	return text
 }

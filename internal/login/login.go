@@ -25,7 +25,7 @@ const (
 	Interactive = "keyboard-interactive"
 )
 
-const maxBanner = 64 << 10
+const maxBanner = 1 << 20
 
 // Config says how to log in.
 type Config struct {
@@ -118,12 +118,15 @@ type Session struct {
 // ErrRefused means that every credential was dealt with, and none got in.
 var ErrRefused = errors.New("no credential got in")
 
+// ErrEndlessBanner means that the server sent more than a megabyte of text.
+var ErrEndlessBanner = errors.New("the server's banner does not end")
+
 type handshake struct {
 	Config
 	Evidence
-	ctx     context.Context
-	wire    *Wire
-	suspect bool
+	ctx              context.Context
+	wire             *Wire
+	suspect, flooded bool
 	rounds
 	keyQueue
 	secrets
@@ -176,7 +179,8 @@ func (h *handshake) hostKey(_ string, remote net.Addr, key ssh.PublicKey) (err e
 
 func (h *handshake) banner(text string) error {
 	if len(h.Banner)+len(h.Notice)+len(text) > maxBanner {
-		return errors.New("the server's banner does not end")
+		h.flooded = true
+		return ErrEndlessBanner
 	}
 	if h.Methods == nil {
 		h.Banner += text

@@ -35,6 +35,9 @@ func (h *handshake) nextRound(state *ssh.ClientAuthContext) (ssh.AuthMethod, err
 	if h.wire.broken.Load() {
 		return nil, io.EOF
 	}
+	if h.flooded {
+		return nil, ErrEndlessBanner
+	}
 	h.Remaining = state.AllowedMethods
 	if h.Methods == nil {
 		h.Methods, h.Algorithms = append([]string{}, state.AllowedMethods...), state.Algorithms

@@ -29,6 +29,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/server"
+	"github.com/sshure/sshure/internal/transport"
 )
 
 // BastionUser is a user name for logins that use the gateway as a bastion. Any
@@ -126,11 +127,11 @@ func (g *Gateway) listen(ctx context.Context, only *upstream) (netip.AddrPort, e
 		return netip.AddrPort{}, err
 	}
 	g.serving.Go(func() {
-		server.Accept(ctx, listener, func(transport net.Conn) {
-			if only == nil {
-				g.serveAll(ctx, transport)
+		server.Accept(ctx, listener, func(conn net.Conn) {
+			if conn = transport.Tune(conn); only == nil {
+				g.serveAll(ctx, conn)
 			} else {
-				g.serveOneOf(ctx, transport, []*upstream{only})
+				g.serveOneOf(ctx, conn, []*upstream{only})
 			}
 		})
 	})

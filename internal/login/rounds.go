@@ -41,7 +41,7 @@ func (h *handshake) nextRound(state *ssh.ClientAuthContext) (ssh.AuthMethod, err
 	h.Remaining = state.AllowedMethods
 	if h.Methods == nil {
 		h.Methods, h.Algorithms = append([]string{}, state.AllowedMethods...), state.Algorithms
-		h.binding = &identity.Binding{HostKey: h.Opening.HostKey, SessionID: state.Metadata.SessionID(), Signature: h.Signature}
+		h.binding = &identity.Binding{HostKey: h.HostKey, SessionID: state.Metadata.SessionID(), Signature: h.Signature}
 		h.OnReady(&h.Evidence)
 	}
 	passed := len(state.PartialSuccessMethods) > h.successes
@@ -81,7 +81,7 @@ func (h *handshake) nextRound(state *ssh.ClientAuthContext) (ssh.AuthMethod, err
 // method first, where no prompt has to be interpreted.
 func (h *handshake) order() []string {
 	order := []string{PublicKey, Interactive, Password}
-	if h.Config.Password != nil {
+	if h.Password != nil {
 		order = []string{PublicKey, Password, Interactive}
 	}
 	if preferred := h.Settings.Get(sshconfig.PreferredAuthentications); preferred != "" {
@@ -176,7 +176,7 @@ func (h *handshake) abandon() {
 			h.skip(&Offer{Method: PublicKey, Identity: id, Err: usable(PublicKey)})
 		}
 	}
-	if h.Config.Password != nil && h.Only == nil && !slices.ContainsFunc(h.Offers, func(o *Offer) bool { return o.Identity == nil }) {
+	if h.Password != nil && h.Only == nil && !slices.ContainsFunc(h.Offers, func(o *Offer) bool { return o.Identity == nil }) {
 		h.skip(&Offer{Method: Password, Err: usable(Password, Interactive)})
 	}
 }

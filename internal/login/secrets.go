@@ -43,21 +43,21 @@ type secrets struct {
 // tries is how often a method may be tried: a supplied password once, and a
 // person as often as NumberOfPasswordPrompts says.
 func (h *handshake) tries() int {
-	if h.Config.Password != nil || h.Ask == nil {
+	if h.Password != nil || h.Ask == nil {
 		return 1
 	}
 	return h.Settings.Int(sshconfig.NumberOfPasswordPrompts)
 }
 
 func (h *handshake) nextPassword() ssh.AuthMethod {
-	if h.passwords >= h.tries() || h.Config.Password == nil && h.Ask == nil {
+	if h.passwords >= h.tries() || h.Password == nil && h.Ask == nil {
 		return nil
 	}
 	h.passwords++
 	o := &Offer{Method: Password}
 	var password string
-	if h.Config.Password != nil {
-		password, o.Err = h.Config.Password(h.ctx)
+	if h.Password != nil {
+		password, o.Err = h.Password(h.ctx)
 	} else {
 		password, o.Err = h.ask(o, fmt.Sprintf("%s@%s's password: ", h.Settings.User, h.Settings.HostName), false)
 		h.typed = password
@@ -81,13 +81,13 @@ func (h *handshake) nextInteractive() ssh.AuthMethod {
 	h.exchanges++
 	o := &Offer{Method: Interactive}
 	h.begin(o)
-	supplied := h.Config.Password
+	supplied := h.Password
 	answer := func(intro, question string, echo, lone bool) (string, error) {
 		// A lone hidden question is taken for the password in any language.
 		isPassword := !echo && (AsksForPassword(question) || lone && !factorPrompt.MatchString(question))
 		switch {
 		case changePrompt.MatchString(question):
-			if h.Ask == nil || h.Config.Password != nil {
+			if h.Ask == nil || h.Password != nil {
 				return "", ErrExpired
 			}
 			isPassword, h.typed = false, ""

@@ -14,7 +14,10 @@ import (
 const (
 	// maxOpening bounds the copy of the bytes before encryption starts.
 	maxOpening = 128 << 10
-	readBuffer = 64 << 10
+	// Most connections only ever carry small messages. One that carries bulk
+	// gets the large buffer, and so fewer system calls.
+	smallBuffer = 2 << 10
+	largeBuffer = 256 << 10
 
 	msgNewKeys     = 21
 	msgKexReply    = 31
@@ -36,12 +39,14 @@ type Wire struct {
 
 // Watch wraps conn.
 func Watch(conn net.Conn) *Wire {
-	return &Wire{Conn: conn, reader: bufio.NewReaderSize(conn, readBuffer)}
+	return &Wire{Conn: conn, reader: bufio.NewReaderSize(conn, smallBuffer)}
 }
 
 func (w *Wire) Read(p []byte) (int, error) {
 	n, err := w.reader.Read(p)
-	w.reads.Add(1)
+	if w.reads.Add(1); n > 4*smallBuffer && w.reader.Size() == smallBuffer && w.reader.Buffered() == 0 {
+		w.reader = bufio.NewReaderSize(w.Conn, largeBuffer)
+	}
 	if err != nil {
 		w.broken.Store(true)
 	}

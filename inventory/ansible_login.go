@@ -49,7 +49,10 @@ func (vars variables) login(name string, at sshconfig.Origin) *entry {
 	if _, err := sshconfig.ParseTarget(cmp.Or(h.Alias, name)); err != nil && address.unusable == "" {
 		e.fault(fieldAddress, errorAt(cmp.Or(address.at, at), "%v", err))
 	}
-	h.User = get(fieldUser, "ansible_ssh_user", "ansible_user").text
+	user := get(fieldUser, "ansible_ssh_user", "ansible_user")
+	if h.User = user.text; strings.Contains(h.User, " #") {
+		e.fault(fieldUser, errorAt(user.at, "ansible_user is %q: Ansible takes a comment there for part of the value", h.User))
+	}
 	if v := get(fieldPort, "ansible_ssh_port", "ansible_port"); v.text != "" {
 		var err error
 		if h.Port, err = parsePort(v.text); err != nil {

@@ -101,9 +101,10 @@ later # comment
 [later]
   indented	ansible_port="26"
 [later:vars]
-ansible_user = bob # stays
-ansible_password = "quoted # kept" # dropped
+ansible_user = "bob" # dropped
+ansible_password = bare # stays
 [top:vars]
+ansible_password = "quoted # kept" # dropped
 ansible_port=27 # dropped
 [all:vars]
 ansible_user='every'

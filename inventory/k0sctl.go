@@ -30,7 +30,7 @@ func (l *loader) readK0sctl(path, text string) error {
 			continue
 		}
 		for _, n := range doc.get("spec").get("hosts").items() {
-			r.unique(n, "a host")
+			r.mapping(n, "a host")
 			e := &entry{at: n.at()}
 			switch {
 			case !n.get("ssh").isNull():
@@ -51,13 +51,13 @@ func (l *loader) readK0sctl(path, text string) error {
 		return r.err
 	}
 	if len(nodes) == 0 {
-		return node{file: path}.errorf("no Cluster in this k0sctl file has an SSH host in spec.hosts")
+		return node{file: path}.errorf(`no document with "kind: Cluster" has an SSH host in spec.hosts`)
 	}
 	return l.putNodes(nodes)
 }
 
 func k0sctlLogin(r *reader, n node, defaultUser string) sshure.Host {
-	r.unique(n, "a connection")
+	r.mapping(n, "a connection")
 	host := sshure.Host{
 		Alias:   r.address(n),
 		User:    cmp.Or(r.field(n, "user"), defaultUser),

@@ -36,6 +36,9 @@ func Load(paths ...string) (*Inventory, error) {
 	if err := l.finishAnsible(); err != nil {
 		return nil, err
 	}
+	if len(paths) > 0 && len(l.inv.entries) == 0 {
+		return nil, errorAt(sshconfig.Origin{File: paths[0], Line: 1}, "the inventory lists no hosts")
+	}
 	return l.inv, nil
 }
 
@@ -111,7 +114,7 @@ func (l *loader) read(path, dir string) error {
 		return err
 	}
 	switch {
-	case root.get("nodes").isList():
+	case root.get("nodes").isList() && !isAnsibleGroup(root.get("nodes")):
 		return l.after(func() error { return l.readRKE(root) })
 	case !root.get("_meta").isNull():
 		// This is what Ansible printed, with the variable files already applied.

@@ -25,7 +25,11 @@ func (l *loader) readOwn(root node) error {
 		}
 	}
 	defaults, defaultGroups := readSettings(&r, root.get("defaults"), "defaults")
-	for _, p := range r.unique(root.get("hosts"), "hosts") {
+	hosts := r.unique(root.get("hosts"), "hosts")
+	if len(hosts) == 0 {
+		r.fail(root, "the file lists no hosts, and its defaults apply to no other file's")
+	}
+	for _, p := range hosts {
 		settings, groups := readSettings(&r, p.value, p.name)
 		names, err := l.ranges.hosts(p.name)
 		if err != nil {

@@ -51,17 +51,22 @@ func readPassword(r *reader, p pair, dir string) sshure.Secret {
 
 // once lets the hosts that share a source share one answer from it.
 func once(fetch sshure.Secret) sshure.Secret {
-	var password string
+	var (
+		password string
+		err      error
+		answered bool
+	)
 	turn := make(chan struct{}, 1)
-	return func(ctx context.Context) (_ string, err error) {
+	return func(ctx context.Context) (string, error) {
 		select {
 		case turn <- struct{}{}:
 			defer func() { <-turn }()
 		case <-ctx.Done():
 			return "", ctx.Err()
 		}
-		if password == "" {
+		if !answered {
 			password, err = fetch(ctx)
+			answered = err == nil || ctx.Err() == nil
 		}
 		return password, err
 	}

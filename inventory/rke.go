@@ -42,7 +42,7 @@ func (l *loader) readRKE(root node) error {
 		bastion = &host
 	}
 	for i, n := range root.get("nodes").items() {
-		r.unique(n, "a node")
+		r.mapping(n, "a node")
 		host := l.rkeLogin(&r, n, root)
 		host.Name, host.Via = r.field(n, "hostname_override"), bastion
 		about := &RKENode{

@@ -56,11 +56,11 @@ func checkFolder(ctx context.Context, conn *sshure.Conn, s Storage) error {
 	probe := func() (string, error) {
 		_, err := asRoot(ctx, conn, "tee", path.Join(s.Dir, strings.Repeat("x", 256)))
 		if complaint, ok := errors.AsType[*toolError](err); ok {
-			return complaint.stderr[strings.LastIndex(complaint.stderr, ":")+1:], nil
+			return strings.TrimSpace(complaint.stderr[strings.LastIndex(complaint.stderr, ":")+1:]), nil
 		}
 		return "", err
 	}
-	const reached = " File name too long"
+	const reached = "File name too long"
 	reason, err := probe()
 	if err == nil && reason != reached {
 		// Proxmox mounts a storage, and makes its folders, when it is first used.
@@ -76,11 +76,11 @@ func checkFolder(ctx context.Context, conn *sshure.Conn, s Storage) error {
 		if err != nil || !scalar(strings.TrimSpace(string(options))).has("ro") {
 			return nil // A write has its own check, so findmnt is not needed.
 		}
-		reason = " Read-only file system"
+		reason = "Read-only file system"
 	}
 	return &sshure.NeedError{Diagnosis: sshure.Diagnosis{
 		Cause: sshure.PathNotWritable, Certain: true,
-		Message: escape.Line(fmt.Sprintf("storage %s: cannot write to %s:%s", s.ID, s.Dir, reason)),
+		Message: escape.Line(fmt.Sprintf("storage %s: cannot write to %s: %s", s.ID, s.Dir, reason)),
 		Fix:     escape.Line("see on the node whether it is mounted and active: pvesm status --storage " + s.ID),
 	}}
 }

@@ -25,14 +25,14 @@ type Cluster struct {
 	config Config
 	api    *api
 	nodes  []*node // by name
+	// endpoint is the node that the API's address names, if that is known.
+	endpoint *node
 }
 
 type node struct {
 	name    string
 	offline bool
 	ip      string // the address that the cluster itself uses
-	// endpoint marks the node that answers the API.
-	endpoint bool
 }
 
 // nodeName is Proxmox's own rule. It also keeps a name from reading as user@host.
@@ -109,8 +109,7 @@ func (c *Cluster) listNodes(ctx context.Context) error {
 	if err != nil && !errors.Is(err, errForbidden) {
 		return err
 	}
-	host := c.api.base.Hostname()
-	var named, local *node
+	var local *node
 	for _, s := range status {
 		if n := c.node(s.Name); n != nil && s.Type == "node" {
 			n.ip, n.offline = s.IP, n.offline || s.Online != "" && !s.Online.isTrue()
@@ -119,13 +118,21 @@ func (c *Cluster) listNodes(ctx context.Context) error {
 			}
 		}
 	}
-	for _, n := range c.nodes {
-		if names(host, n.name) || len(c.nodes) == 1 {
-			named = n
-		}
+	host := c.api.base.Hostname()
+	c.endpoint = cmp.Or(c.only(func(n *node) bool { return names(host, n.name) || n.ip == host || len(c.nodes) == 1 }), local)
+	if c.endpoint == nil && c.config.account() != "" {
+		c.endpoint = c.only(func(n *node) bool {
+			addresses, _ := c.interfaces(ctx, n) // A node that does not answer is not the endpoint.
+			return slices.Contains(addresses, host)
+		})
 	}
-	if n := cmp.Or(local, named); n != nil {
-		n.endpoint = true
+	return nil
+}
+
+// only returns the node that matches, unless none or several do.
+func (c *Cluster) only(match func(*node) bool) *node {
+	if found := slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool { return !match(n) }); len(found) == 1 {
+		return found[0]
 	}
 	return nil
 }
@@ -165,8 +172,8 @@ func (c *Cluster) confirm(ctx context.Context, conn *sshure.Conn) error {
 	if err != nil {
 		return err
 	}
-	// Locate has confirmed the addresses that it chose. One that the user chose
-	// is taken on trust, unless it is plainly another node's.
+	// An address that the user gave is taken on trust, unless it is plainly
+	// another node's.
 	if !names(found, name) && slices.ContainsFunc(c.nodes, func(n *node) bool { return names(found, n.name) }) {
 		return fmt.Errorf("the address of %s leads to the node %s", name, found)
 	}

@@ -71,7 +71,7 @@ func (c *Cluster) locate(ctx context.Context, host sshure.Host, n *node) (_ sshu
 	at := func(address string, guess bool) sshure.Host {
 		h := host
 		h.Address = address
-		if h.Password == nil && c.client.Password == nil && user == account && !guess && (n.endpoint || address == c.api.base.Hostname()) {
+		if h.Password == nil && c.client.Password == nil && user == account && !guess && n == c.endpoint {
 			h.Password = c.config.Password
 		}
 		return h
@@ -81,8 +81,8 @@ func (c *Cluster) locate(ctx context.Context, host sshure.Host, n *node) (_ sshu
 	}
 
 	s := search{Cluster: c, hurry: unset(sshconfig.ConnectTimeout)}
-	named := []sshure.Host{at("", true)}
-	if n.endpoint {
+	named := []sshure.Host{at("", false)}
+	if n == c.endpoint {
 		named = slices.Insert(named, 0, at(c.api.base.Hostname(), false))
 	}
 	if _, err := netip.ParseAddr(n.ip); err == nil {
@@ -91,18 +91,19 @@ func (c *Cluster) locate(ctx context.Context, host sshure.Host, n *node) (_ sshu
 	if found, ok := s.try(ctx, named); ok {
 		return found, "", nil
 	}
-	if !n.offline {
-		addresses, err := c.interfaces(ctx, n)
-		if err != nil {
-			s.tried = append(s.tried, err.Error())
-		}
-		var guesses []sshure.Host
-		for _, address := range addresses {
-			guesses = append(guesses, at(address, address != c.api.base.Hostname()))
-		}
-		if found, ok := s.try(ctx, guesses); ok {
-			return found, "", nil
-		}
+	addresses, err := c.interfaces(ctx, n)
+	if err != nil {
+		s.tried = append(s.tried, err.Error())
+	}
+	var guesses []sshure.Host
+	for _, address := range addresses {
+		guesses = append(guesses, at(address, true))
+	}
+	if found, ok := s.try(ctx, guesses); ok {
+		return found, "", nil
+	}
+	if s.stranger != nil {
+		return *s.stranger, "", nil
 	}
 	return s.failed(host)
 }
@@ -114,6 +115,9 @@ type search struct {
 	seen   []string
 	tried  []string      // what became of each address
 	silent []sshure.Host // those where no sshd answered
+	// stranger is the first address with an unknown host key. It may be the node,
+	// so after it only addresses whose keys are on file are tried.
+	stranger *sshure.Host
 }
 
 // try returns the first candidate that is the node, or that refuses the login
@@ -127,9 +131,9 @@ func (s *search) try(ctx context.Context, candidates []sshure.Host) (sshure.Host
 			unknown = append(unknown, h)
 		}
 	}
-	for _, h := range append(known, unknown...) {
+	for i, h := range slices.Concat(known, unknown) {
 		address := cmp.Or(h.Address, h.Name)
-		if slices.Contains(s.seen, address) {
+		if slices.Contains(s.seen, address) || s.stranger != nil && i >= len(known) {
 			continue
 		}
 		s.seen = append(s.seen, address)
@@ -137,6 +141,8 @@ func (s *search) try(ctx context.Context, candidates []sshure.Host) (sshure.Host
 		switch refused, _ := errors.AsType[*sshure.LoginError](err); {
 		case refused != nil && !refused.Jump && slices.Contains(noAnswer, refused.Cause):
 			s.silent, s.tried = append(s.silent, h), append(s.tried, address+": "+string(refused.Cause))
+		case errors.Is(err, sshure.HostKeyUnknown):
+			s.stranger = &h
 		case err != nil || names(found, h.Name):
 			return h, true
 		default:
@@ -173,6 +179,9 @@ func (s *search) failed(host sshure.Host) (sshure.Host, string, error) {
 
 // interfaces returns the addresses of a node's interfaces, the likeliest first.
 func (c *Cluster) interfaces(ctx context.Context, n *node) (addresses []string, err error) {
+	if n.offline {
+		return nil, nil // The API would wait for the node itself to answer.
+	}
 	type iface struct{ Address, Address6, Gateway, Gateway6, Active scalar }
 	ifaces, err := call[[]iface](ctx, c.api, "/nodes/"+n.name+"/network", nil)
 	rank := func(i iface) int {

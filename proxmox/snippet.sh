@@ -18,11 +18,16 @@ content() {
 }
 
 # Root stages beside the file, so that a rename can replace it.
-[ "$(id -u)" = 0 ] && near=${file%/*} || near=
+near=
+if [ "$(id -u)" = 0 ]; then
+	file=$(readlink -m "$file") || exit
+	near=${file%/*}
+fi
 stage=$(mktemp -d "${near:-${TMPDIR:-/tmp}}/.sshure.XXXXXX") || exit
 trap 'rm -rf "$stage"' EXIT
 trap 'exit 1' HUP INT TERM PIPE
-cat >"$stage/new" && [ "$(wc -c <"$stage/new")" -eq "$size" ] || fail "the upload is incomplete"
+cat >"$stage/new" || fail "no room for the upload"
+[ "$(wc -c <"$stage/new")" -eq "$size" ] || fail "the upload is incomplete"
 
 if [ -e "$file" ]; then
 	content >"$stage/old" || fail "cannot read the present $file"
@@ -43,8 +48,9 @@ if [ -n "$near" ]; then
 	else
 		chmod 644 "$stage/new"
 	fi 2>/dev/null # CIFS has neither modes nor owners.
-	{ [ -z "$mode" ] || chmod +x "$stage/new"; } && cp "$stage/new" "$stage/sent" && mv -fT "$stage/new" "$file" || exit
-	cmp -s "$stage/sent" "$file" || fail "$file differs from what was sent"
+	[ -z "$mode" ] || chmod +x "$stage/new" || exit
+	sent=$(sha256sum <"$stage/new") && sync "$stage/new" && mv -fT "$stage/new" "$file" || exit
+	[ "$(sha256sum <"$file")" = "$sent" ] || fail "$file differs from what was sent"
 elif ! as_root tee "$file" <"$stage/new" >/dev/null || ! content | cmp -s - "$stage/new"; then
 	if [ -e "$stage/old" ]; then
 		content | cmp -s - "$stage/old" || as_root tee "$file" <"$stage/old" >/dev/null || fail "$file is damaged, and its old content could not be put back"

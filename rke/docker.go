@@ -29,13 +29,19 @@ type docker struct{ *client.Client }
 func dialDocker(ctx context.Context, conn *sshure.Conn, socket string) (docker, error) {
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return conn.DialContext(ctx, "unix", socket) }
 	// Docker's client would replace our diagnosis of the socket with its own advice.
-	stream, err := dial(ctx, "", "")
-	if err != nil {
+	if err := touch(ctx, conn, socket); err != nil {
 		return docker{}, err
 	}
-	stream.Close()
 	c, err := client.New(client.WithHost("unix://"+socket), client.WithDialContext(dial))
 	return docker{c}, err
+}
+
+func touch(ctx context.Context, conn *sshure.Conn, socket string) error {
+	stream, err := conn.DialContext(ctx, "unix", socket)
+	if err == nil {
+		stream.Close()
+	}
+	return err
 }
 
 // remove removes a container, even after ctx has ended.

@@ -71,12 +71,11 @@ func (j *job) check(ctx context.Context, conn *sshure.Conn) (preflight.Change[Sa
 	return func(ctx context.Context) (Saved, error) {
 		defer s.docker.Close()
 		saved, err := s.save(ctx)
-		select {
-		case <-conn.Done():
-			if err != nil {
-				err = fmt.Errorf("%w: %w", sshure.ErrUnknown, err)
+		if err != nil {
+			// Docker's client does not say whether it was our link that died.
+			if lost := touch(ctx, conn, s.node.DockerSocket); errors.Is(lost, sshure.ErrUnknown) {
+				return saved, lost
 			}
-		default:
 		}
 		return saved, err
 	}, nil

@@ -85,7 +85,7 @@ func TestBadInputTouchesNoHost(t *testing.T) {
 		"hosts:\n  good:\n  bad: {options: {NoSuchKeyword: x}}\n":   "hosts:3",
 		"good\nweb[1-2000000]\n":                                    "hosts:2",
 		"[web]\ngood\nbad ansible_host=\"{{ lookup('env','X') }}\"": "hosts:3: ansible_host is a Jinja template",
-		"# nothing yet\n":                                           "matches no host",
+		"# nothing yet\n":                                           "hosts:1: the inventory lists no hosts",
 	} {
 		result := testbin.Run(t, home, "run", "--inventory", home.WriteFile("hosts", text), "all", "--", "true")
 		if result.Code != 2 || !strings.Contains(result.Stderr, want) || relay.Connections() != 0 {

@@ -63,6 +63,12 @@ func TestAPIPasswordGoesToOneAccountOnOneNode(t *testing.T) {
 	logins("unreachable unreachable")
 	c.Trust(first.KnownHost())
 	logins("ok unreachable")
+	// Behind NAT, the endpoint's address is every node's.
+	logins("ok unreachable", "--inventory", c.WriteFile("nat.yml", "hosts:\n  pve[1-2]: {address: 127.0.0.1}"))
+	c.reply("/cluster/status", "403 Permission check failed (/, Sys.Audit)")
+	logins("unreachable unreachable")
+	c.reply("/nodes/pve1/network", `[{"address":"127.0.0.1"}]`)
+	logins("ok unreachable")
 	logins("unreachable unreachable", "-l", "bob")
 	c.Setenv("PROXMOX_VE_USERNAME", "root@pve")
 	logins("unreachable unreachable")
@@ -85,10 +91,11 @@ func TestAddressesAreConfirmedByHostname(t *testing.T) {
 		_, public, _ := strings.Cut(node.KnownHost(), " ")
 		c.Trust(fmt.Sprintf("[%s]:%d %s", address, port, public))
 	}
+	c.start("pve8", sshuretest.Config{Lines: []string{fmt.Sprint("ListenAddress 127.0.0.18:", port)}}) // Its key is unknown.
 	c.Append("Host pve*", fmt.Sprint("Port ", port), "IdentityFile /dev/null")
 	c.Setenv("PROXMOX_VE_SSH_USERNAME", "root")
 	c.Setenv("PROXMOX_VE_SSH_PRIVATE_KEY", key.PEM(t, ""))
-	c.reply("/cluster/status", `[{"type":"node","name":"pve1","ip":"127.0.0.11","local":1},{"type":"node","name":"pve2","ip":"127.0.0.19"}]`)
+	c.reply("/cluster/status", `[{"type":"node","name":"pve1","ip":"127.0.0.11","local":1},{"type":"node","name":"pve2","ip":"127.0.0.18"}]`)
 	c.reply("/nodes/pve1/network", `[{"address":"127.0.0.11/8"}]`)
 	c.reply("/nodes/pve2/network", `[{"iface":"eno1"},{"address":"127.0.0.12","active":1},{"address":"127.0.0.19","gateway":"x"},{"address":"127.0.0.13","gateway":"x"}]`)
 	for _, privilege := range []string{"Sys.Audit", "none"} {
@@ -106,7 +113,7 @@ func TestAddressesAreConfirmedByHostname(t *testing.T) {
 	}
 }
 
-func TestAPIGoesThroughTheJumpHost(t *testing.T) {
+func TestAPIGoesThroughTheJumpHostOrProxy(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
 	c.add("pve1", sshuretest.Account{Name: "root"})
@@ -117,4 +124,10 @@ func TestAPIGoesThroughTheJumpHost(t *testing.T) {
 	contains(t, c.want(2, nil, "proxmox check", "-J", "closed").Stderr, "/api2/json/nodes")
 	inventory := c.WriteFile("nodes.yml", "hosts: {pve1: {address: 127.0.0.1, jump: closed}}")
 	contains(t, c.want(2, nil, "proxmox check", "--inventory", inventory).Stderr, "/api2/json/nodes")
+
+	socks := fmt.Sprint("127.0.0.1:", sshuretest.FreePort(t))
+	c.Setenv("PROXMOX_VE_SSH_SOCKS5_SERVER", socks)
+	contains(t, c.want(2, nil, "proxmox check").Stderr, socks)
+	sshuretest.Background(t, c.Command("ssh", "-F", c.Config, "-N", "-D", socks, "open"))
+	sshuretest.Eventually(t, "a check through the proxy", func() bool { return testbin.Run(t, c.Home, "proxmox check").Code == 0 })
 }

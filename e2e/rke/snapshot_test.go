@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -148,6 +149,24 @@ func TestSnapshot(t *testing.T) {
 			t.Error(result)
 		}
 		if _, result := save(t, nodes, "--name", "../x"); result.Code != 2 {
+			t.Error(result)
+		}
+	})
+
+	t.Run("a cut link", func(t *testing.T) {
+		relay := sshuretest.NewRelay(t, n)
+		n.home.Trust(relay.KnownHost())
+		config := strings.Replace(nodes, fmt.Sprintf("port: %d,", n.Port), fmt.Sprintf("port: %d,", relay.Port), 1) + "services: {etcd: {extra_env: [FAULT=hang]}}"
+		cmd := testbin.Command(t, n.home, "rke snapshot", "--json", "--name", "cut", "--inventory", n.home.WriteFile("cluster.yml", config))
+		out := make(chan []byte, 1)
+		go func() {
+			text, _ := cmd.Output()
+			out <- text
+		}()
+		sshuretest.Eventually(t, "the tool to run", func() bool { return docker.Docker("ps", "-q") != "" })
+		relay.Cut()
+		contains(t, string(<-out), `"status":"unknown"`)
+		if _, result := save(t, nodes, "--name", "cut"); result.Code != 0 {
 			t.Error(result)
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 )
 
 func main() {
@@ -30,6 +31,9 @@ func main() {
 	// FAULT comes from extra_env.
 	if !*once || *retention == 0 || os.Getenv("FAULT") == "fail" {
 		log.Fatal("Backup failed")
+	}
+	if os.Getenv("FAULT") == "hang" {
+		time.Sleep(time.Hour)
 	}
 	database := "/backup/" + *name
 	etcdctl.Args, etcdctl.Stderr = append(etcdctl.Args, "--command-timeout=1m", "--dial-timeout=1m", "snapshot", "save", database), os.Stderr

@@ -34,9 +34,6 @@ type directive struct {
 	origin  string
 }
 
-// maxDepth is sshd's limit on nested includes.
-const maxDepth = 16
-
 // Settings returns the settings in force for login.
 func (c Config) Settings(login Login) *Settings {
 	global, matched := map[string]setting{}, map[string]setting{}
@@ -45,8 +42,11 @@ func (c Config) Settings(login Login) *Settings {
 			record(global, d)
 		}
 	}
-	var read func(file string, depth int, outer map[string]setting)
-	read = func(file string, depth int, outer map[string]setting) {
+	open := map[string]bool{} // the files being read, so that a loop ends
+	var read func(file string, outer map[string]setting)
+	read = func(file string, outer map[string]setting) {
+		open[file] = true
+		defer delete(open, file)
 		into := outer // nil within a Match block that does not apply
 		for _, d := range c.directives(file) {
 			switch {
@@ -57,14 +57,16 @@ func (c Config) Settings(login Login) *Settings {
 			case into == nil:
 			case d.keyword != "include":
 				record(into, d)
-			case depth < maxDepth:
+			default:
 				for _, included := range c.glob(d.args) {
-					read(included, depth+1, into)
+					if !open[included] {
+						read(included, into)
+					}
 				}
 			}
 		}
 	}
-	read(c.Main, 0, global)
+	read(c.Main, global)
 	maps.Copy(global, matched)
 	return &Settings{values: global, login: login}
 }

@@ -86,6 +86,7 @@ Exit status: 0 if every host is ok, 1 if any is not, 2 for bad usage or input.`,
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
+	root.Flags().SortFlags = false
 	a.flags.register(root)
 	for _, verb := range verbs {
 		root.AddCommand(verb(a))
@@ -147,7 +148,7 @@ func (a *app) prepare(cmd *cobra.Command) error {
 		a.client.Password = sshure.Password(a.password)
 	}
 	a.screen.JSON = a.json
-	if a.verbose > 0 {
+	if a.verbose {
 		cmd.SetContext(sshure.WithTrace(cmd.Context(), a.screen.Trace()))
 	}
 	a.client.Keyring, err = a.openKeyring(cmd.Context())

@@ -18,7 +18,7 @@ type flags struct {
 	// options holds -o, -i, -l, -p and -J in the order given: as in ssh, the
 	// first value wins.
 	options      []string
-	verbose      int
+	verbose      bool
 	inventories  []string
 	acceptNew    bool
 	passwordFile string
@@ -54,7 +54,7 @@ func (f *flags) register(root *cobra.Command) {
 	set.FuncP("login", "l", "log in as `USER`", option(sshconfig.User))
 	set.FuncP("port", "p", "connect to `PORT`", option(sshconfig.Port))
 	set.FuncP("jump", "J", "connect through jump `HOSTS`", option(sshconfig.ProxyJump))
-	set.CountVarP(&f.verbose, "verbose", "v", "describe each step of each login")
+	set.BoolVarP(&f.verbose, "verbose", "v", false, "describe each step of each login")
 	set.StringArrayVar(&f.inventories, "inventory", nil, "take hosts from `FILE`; may repeat")
 	set.BoolVar(&f.acceptNew, "accept-new", false, "record unknown host keys; refuse changed ones")
 	set.StringVar(&f.passwordFile, "password-file", "", "try the password in `FILE` after keys")

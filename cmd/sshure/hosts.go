@@ -91,7 +91,10 @@ func (a *app) knownNames(ctx context.Context) []string {
 	}
 	a.client = &sshure.Client{ConfigFile: a.configFile}
 	defer a.client.Close()
-	hosts, _ := a.findHosts(ctx, []string{"all"})
+	if a.loadInventory(ctx) != nil {
+		return nil
+	}
+	hosts, _ := a.inventory.Select()
 	names := make([]string, len(hosts))
 	for i, host := range hosts {
 		names[i] = host.Name

@@ -13,6 +13,7 @@ import (
 )
 
 func main() {
+	spaceCollections()
 	args := os.Args[1:]
 	if strings.TrimSuffix(strings.ToLower(filepath.Base(os.Args[0])), ".exe") == "ssh" {
 		args = append([]string{"ssh"}, args...)

@@ -69,6 +69,13 @@ func TestFailureLayout(t *testing.T) {
 	}
 }
 
+func TestFixWrapsAroundItsCommands(t *testing.T) {
+	got := wrapFix("first run `ls -l /run/x.sock`, then: usermod -aG docker alice", 24)
+	if want := "first run\n    `ls -l /run/x.sock`,\n    then:\n    usermod -aG docker alice"; got != want {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestFleetIsGroupedByCause(t *testing.T) {
 	var results []result
 	for i := range 200 {

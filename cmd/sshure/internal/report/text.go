@@ -59,7 +59,6 @@ func (s *Stream) evidence(f failure, text string) string {
 			b.WriteString(indented("> " + strings.Join(lines[:min(len(lines), maxBannerLines)], "\n> ")))
 		}
 	}
-	b.WriteString(indented(text))
 	if f.Cause != "" {
 		verdict := string(f.Cause)
 		if !f.Certain {
@@ -71,11 +70,29 @@ func (s *Stream) evidence(f failure, text string) string {
 		b.WriteString("  " + s.paint(faint, "cause:") + " " + wrap(verdict, len("  cause: "), s.width) + "\n")
 	}
 	if f.Fix != "" {
-		// A fix is often a command to copy, so it is never broken.
-		fix := strings.ReplaceAll(escape.Text(f.Fix), "\n", "\n       ")
-		b.WriteString("  " + s.paint(bold, "fix:") + " " + fix + "\n")
+		first, rest, _ := strings.Cut(escape.Text(f.Fix), "\n")
+		b.WriteString("  " + s.paint(bold, "fix:") + " " + wrapFix(first, s.width) + "\n" + indented(rest))
 	}
-	return b.String()
+	return b.String() + indented(text)
+}
+
+// wrapFix wraps fix without breaking a command that may be copied: one in
+// backquotes, after a colon, or one of ours.
+func wrapFix(fix string, width int) string {
+	const glue = "\x00" // Escaped text has none.
+	parts := strings.Split(fix, "`")
+	for i, part := range parts {
+		from := len(part)
+		if i%2 == 1 {
+			from = 0
+		} else if colon := strings.LastIndex(part, ": "); colon >= 0 {
+			from = colon + len(": ")
+		} else if ours := strings.Index(part, "sshure "); ours >= 0 {
+			from = ours
+		}
+		parts[i] = part[:from] + strings.ReplaceAll(part[from:], " ", glue)
+	}
+	return strings.ReplaceAll(wrap(strings.Join(parts, "`"), len("  fix: "), width), glue, " ")
 }
 
 // AttemptTable returns a line for each credential, for a [View]'s Text.

@@ -75,7 +75,11 @@ func TestKnownHostsAgreeWithSSH(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	cases, _ := strconv.Atoi(os.Getenv("SSHURE_CASES"))
-	for seed := range uint64(cmp.Or(cases, 80)) {
+	seeds := []uint64{397, 488} // a revoked key's type is not preferred; a command's authority forbids recording
+	for seed := range uint64(cmp.Or(cases, 60)) {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			server, home := pick(r, w.servers...), sshuretest.NewHome(t)

@@ -137,6 +137,8 @@ func (c *Check) judge(name string, entries []knownhosts.Entry, key ssh.PublicKey
 			return finding{}
 		}
 		f.problem = c.refuse(BadCertificate, key, entry.Where(), "the host certificate of %s %v", name, err)
+		// ssh records nothing for a host that the command answers for.
+		f.final = entry.File == string(sshconfig.KnownHostsCommand)
 	case knownhosts.Unknown:
 		f.problem = c.refuse(Unknown, key, "", "the host key of %s is not known: %s", name, Describe(key))
 		if bare := c.principal(); bare != name {

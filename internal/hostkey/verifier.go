@@ -123,9 +123,13 @@ func (c *Check) Algorithms() []string {
 	all := c.settings.List(sshconfig.HostKeyAlgorithms)
 	onFile := func(algorithm string) bool {
 		keyType := strings.TrimSuffix(strings.TrimSuffix(knownhosts.KeyType(algorithm), certSuffix), "@openssh.com")
-		return slices.ContainsFunc(c.onFile, func(e knownhosts.Entry) bool {
-			return e.Marker == knownhosts.Plain && strings.TrimSuffix(e.Key.Type(), "@openssh.com") == keyType
-		})
+		for _, e := range c.onFile {
+			if e.Marker == knownhosts.Plain && strings.TrimSuffix(e.Key.Type(), "@openssh.com") == keyType {
+				verdict, _ := knownhosts.Judge(c.onFile, e.Key)
+				return verdict != knownhosts.Banned
+			}
+		}
+		return false
 	}
 	written := c.settings.Written(sshconfig.HostKeyAlgorithms)
 	dictated := written != "" && written[0] != '+' && written[0] != '-'

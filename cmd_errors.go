@@ -46,7 +46,12 @@ func excerpt(text string) string {
 // explain turns an error of package remote into one of ours.
 func (c *Cmd) explain(err error) error {
 	if noStart, ok := errors.AsType[*remote.NoStartError](err); ok {
-		return &LoginError{Diagnosis: diagnoseNoStart(noStart, c.conn.Target().Settings.User), Hop: c.conn.Host().Name}
+		return &LoginError{Diagnosis: diagnoseNoStart(noStart, c.conn.Target().Settings.User), Hop: c.conn.Host().Name, Err: c.ctx.Err()}
+	}
+	if errors.Is(err, remote.ErrRejected) {
+		return &LoginError{Hop: c.conn.Host().Name, Diagnosis: Diagnosis{
+			Cause: LoginDisabled, Certain: true, Message: err.Error(), Fix: "use an account that has a shell",
+		}}
 	}
 	if refusal, ok := errors.AsType[*remote.SudoError](err); ok {
 		return explainSudo(refusal, c.conn.Target().Settings.User)

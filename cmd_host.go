@@ -32,12 +32,13 @@ func (c *Conn) remote() *remote.Host {
 			broken = func() bool { return false }
 		}
 		c.shell.host = &remote.Host{
-			Open:     c.OpenSession,
-			Broken:   broken,
-			Password: c.sudoPassword,
-			Spare:    c.spare,
-			Timeout:  cmp.Or(c.Client().LoginTimeout, 30*time.Second),
-			Limit:    limit,
+			Open:      c.OpenSession,
+			Broken:    broken,
+			Password:  c.sudoPassword,
+			Spare:     c.spare,
+			Timeout:   cmp.Or(c.Client().LoginTimeout, 30*time.Second),
+			Limit:     limit,
+			DropsIdle: strings.Contains(c.Info().ServerVersion, "dropbear"),
 		}
 	})
 	return c.shell.host

@@ -1,6 +1,7 @@
 package shells
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -78,4 +79,16 @@ func TestForcedCommandGetsNoInput(t *testing.T) {
 	if got := host.Run("cat /home/alice/got 2>/dev/null || :"); got != "" {
 		t.Errorf("the forced command read %q", got)
 	}
+}
+
+func TestForcedCommandOutlastsTheDeadline(t *testing.T) {
+	t.Parallel()
+	host := newRig(t, sshuretest.Config{Accounts: []sshuretest.Account{{Name: "alice"}}, Lines: []string{"ForceCommand echo menu; exec sleep 600"}})
+	conn := host.login(t, "alice")
+	sshuretest.Eventually(t, "the text beats the deadline", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		err := conn.Command(ctx, "id").Run()
+		return errors.Is(err, sshure.ForcedCommand) && errors.Is(err, context.DeadlineExceeded) && strings.Contains(err.Error(), "menu")
+	})
 }

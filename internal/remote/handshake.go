@@ -16,7 +16,8 @@ type handshake struct {
 	password       *string
 	stdout, stderr *stream
 	events         chan event
-	sent           chan error
+	sent           chan struct{} // closed when the exec request is answered, or never will be
+	sendErr        error
 	asked          map[string]bool
 	inSudo         bool
 	committed      bool // the last sudo is under way, and cannot announce the job
@@ -30,7 +31,7 @@ func (p *Process) begin(ctx context.Context, plan *plan, command string, stdin b
 	}
 	h := &handshake{
 		Process: p, plan: plan, password: password, stdout: newStream(source), stderr: newStream(errSource),
-		events: make(chan event), sent: make(chan error, 1), asked: map[string]bool{},
+		events: make(chan event), sent: make(chan struct{}), asked: map[string]bool{},
 	}
 	p.Stdout, p.Stderr = h.stdout, h.stderr
 	over := make(chan struct{})
@@ -56,7 +57,8 @@ func (p *Process) begin(ctx context.Context, plan *plan, command string, stdin b
 		if err == nil && silent {
 			_ = p.CloseWrite()
 		}
-		h.sent <- err
+		h.sendErr = err
+		close(h.sent)
 	}()
 	err := h.run(ctx)
 	close(over)
@@ -66,7 +68,7 @@ func (p *Process) begin(ctx context.Context, plan *plan, command string, stdin b
 		}
 		return p, nil
 	}
-	if !p.session.exited.Load() && !errors.Is(err, errRejected) && !errors.Is(err, ErrLost) && !p.Stop(ctx) && ctx.Err() != nil {
+	if !p.session.exited.Load() && !errors.Is(err, ErrRejected) && !errors.Is(err, ErrLost) && !p.Stop(ctx) && ctx.Err() != nil {
 		err = fmt.Errorf("%w; %w", err, ErrRunning)
 	}
 	p.close()
@@ -76,7 +78,7 @@ func (p *Process) begin(ctx context.Context, plan *plan, command string, stdin b
 func (h *handshake) run(ctx context.Context) error {
 	timeout := time.NewTimer(h.host.Timeout)
 	defer timeout.Stop()
-	for ended := 0; ; {
+	for ended, sent := 0, h.sent; ; {
 		select {
 		case e := <-h.events:
 			switch e.name {
@@ -113,9 +115,9 @@ func (h *handshake) run(ctx context.Context) error {
 			if ended == 2 {
 				return h.failure(ctx)
 			}
-		case err := <-h.sent:
-			if errors.Is(err, errRejected) {
-				return errors.Join(&NoStartError{Output: err.Error(), Exit: &Exit{Code: 1}}, err)
+		case <-sent:
+			if sent = nil; errors.Is(h.sendErr, ErrRejected) {
+				return ErrRejected
 			}
 		case <-timeout.C:
 			if h.committed {
@@ -123,6 +125,10 @@ func (h *handshake) run(ctx context.Context) error {
 			}
 			return h.explain(nil)
 		case <-ctx.Done():
+			// What printed text and then outlasted the time limit is the likely reason.
+			if noStart, ok := h.explain(nil).(*NoStartError); ok && noStart.Output != "" && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return errors.Join(noStart, context.Cause(ctx))
+			}
 			return context.Cause(ctx)
 		}
 	}
@@ -168,10 +174,15 @@ func (h *handshake) ended(ctx context.Context) (Exit, error) {
 // failure explains a session whose streams ended before the job began.
 func (h *handshake) failure(ctx context.Context) error {
 	exit, err := h.ended(ctx)
+	if h.host.DropsIdle && (err == nil || errors.Is(err, ErrLost)) {
+		if <-h.sent; h.sendErr != nil && !h.host.Broken() {
+			return errAgain
+		}
+	}
 	switch {
 	case err == nil:
 		return h.explain(&exit)
-	case ctx.Err() != nil, errors.Is(err, ErrLost) && h.host.Broken():
+	case ctx.Err() != nil, errors.Is(err, ErrLost):
 		return err
 	}
 	return h.explain(nil)

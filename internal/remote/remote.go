@@ -32,6 +32,9 @@ type Host struct {
 	Timeout time.Duration
 	// Limit is the length of the longest command that the server takes.
 	Limit int
+	// DropsIdle says that the server may close a session before it has a command,
+	// and then ignores the command. Dropbear does when another session ends.
+	DropsIdle bool
 
 	stopping       bool // its jobs stop other jobs, and are not stopped in turn
 	csh, root, tty atomic.Bool
@@ -52,7 +55,9 @@ func (e *NoStartError) Error() string { return "the command did not start: " + e
 // ErrRunning marks an error after which the job may still be running.
 var ErrRunning = errors.New("the command may still be running")
 
-// errAgain means that nothing ran, and the Host has learnt what to do instead.
+const maxTries = 100
+
+// errAgain means that nothing ran, and that another try will go better.
 var errAgain = errors.New("the host keeps asking for another try")
 
 // Start returns once the job runs. It tries again only where the host has shown
@@ -61,7 +66,7 @@ func (h *Host) Start(ctx context.Context, j Job) (*Process, error) {
 	if err := j.check(); err != nil {
 		return nil, err
 	}
-	for range 3 {
+	for range maxTries {
 		start := h.startPlain
 		if j.Sudo && !h.root.Load() {
 			start = h.startSudo

@@ -19,7 +19,8 @@ type Exit struct {
 // perhaps without all of its output.
 var ErrLost = errors.New("the connection was lost")
 
-var errRejected = errors.New("the server refuses to run commands")
+// ErrRejected means that the server turned down the request to run a command.
+var ErrRejected = errors.New("the server refuses to run commands")
 
 // A session is one exec request and its outcome.
 type session struct {
@@ -74,7 +75,7 @@ func (s *session) exec(command string) error {
 	case err != nil:
 		return ErrLost
 	case !ok:
-		return errRejected
+		return ErrRejected
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ type local struct {
 }
 
 func thisMachine() *local {
-	l := &local{user: os.Getenv("USER"), uid: strconv.Itoa(os.Getuid()), home: Home(), system: systemDir()}
+	l := &local{user: cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME")), uid: strconv.Itoa(os.Getuid()), home: Home(), system: systemDir()}
 	if account, err := user.Current(); err == nil {
 		// Windows puts the domain first.
 		l.user = account.Username[strings.LastIndexByte(account.Username, '\\')+1:]

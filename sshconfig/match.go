@@ -65,6 +65,10 @@ func (c *criterion) parseArgument(given bool) error {
 		return fmt.Errorf("%s: %w", c.name, errMissing)
 	}
 	c.patterns = strings.Split(c.argument, ",")
+	if c.name == "exec" {
+		_, err := expander{token: (&Settings{local: new(local)}).token}.expand(c.argument)
+		return err
+	}
 	if c.name != "localnetwork" {
 		return nil
 	}

@@ -167,7 +167,7 @@ func TestRefusalsAgreeWithSSHAndNameTheLine(t *testing.T) {
 		"CASignatureAlgorithms ssh-ed25519-cert-v01@openssh.com", "UserKnownHostsFile none a", "SendEnv A=b", "SetEnv A", "EscapeChar ab",
 		"LocalForward 1", "LocalForward 0 h:1", "LocalForward 1 h", "RemoteForward a:b:c", "DynamicForward 1 2", "PermitRemoteOpen h",
 		"Host \"\"", "Match", "Match host", "Match all host x", "Match host a user b all", "Match colour red", "Match localnetwork 10.0.0.1/8",
-		"Match exec %z", "Match exec \"kill -9 $$\"", "HostName %p", "ControlPath %z", "ControlPath ${SSHURE_UNSET}", "ControlPath ~nosuchuser/x",
+		"Match exec %z", "Match host db exec %z", "Match exec \"kill -9 $$\"", "HostName %p", "ControlPath %z", "ControlPath ${SSHURE_UNSET}", "ControlPath ~nosuchuser/x",
 		"Host db\nIdentityAgent ${SSHURE_UNSET}", "IdentityAgent $a-b", "ProxyJump a,,b", "ProxyJump a:0", "ProxyJump ssh://a/path", "ProxyJump web",
 		"RefuseConnection \"use the other one\"", "CanonicalDomains a..b", "CanonicalizeHostname yes\nCanonicalizeFallbackLocal no",
 		"ProxyCommand -\nProxyUseFdpass yes", "ForkAfterAuthentication yes", "ProxyCommand echo it's", "AddKeysToAgent yes 5m", "IPQoS fast",

@@ -42,6 +42,10 @@ func (l *line) alwaysCounts() bool {
 }
 
 func parseFile(path, text string, system bool) (*file, error) {
+	if !strings.Contains(text, "\n") && strings.Contains(strings.TrimRight(text, blanks), "\r") {
+		// ssh would read one line, and silently nothing if that starts with a comment.
+		return nil, errorAt(Origin{path, 1}, "the lines end in a carriage return alone: save the file with LF or CRLF")
+	}
 	f := &file{blocks: []block{{}}, system: system}
 	// IgnoreUnknown is set once, so what excuses a keyword's first line excuses the rest.
 	unknown := map[string]bool{}

@@ -160,6 +160,7 @@ func TestLimits(t *testing.T) {
 		"Include " + dir + "/0":              "limit of 100000 files",
 		"Include " + dir + "/%h":             "include itself",
 		"User " + strings.Repeat("x", 1<<20): "longer than the limit",
+		"# old\rPort 2\r":                    "carriage return",
 		"Port 2\x00":                         "NUL",
 		keys.String():                        "limit of 100 files",
 	} {

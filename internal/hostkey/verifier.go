@@ -77,8 +77,12 @@ func (v *Verifier) For(ctx context.Context, settings *sshconfig.Settings, option
 		}
 		c.revoked[path] = list
 	}
+	purpose := "ORDER"
+	if c.orderDictated() {
+		purpose = ""
+	}
 	var err error
-	if c.onFile, err = c.entries(c.name, "ORDER", nil); err != nil {
+	if c.onFile, err = c.entries(c.name, purpose, nil); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -96,6 +100,9 @@ func (c *Check) Name() string { return c.name }
 func (c *Check) Known() bool {
 	if mode := c.mode(); mode == modeOff || mode == modeAcceptNew {
 		return true
+	}
+	if c.orderDictated() && c.settings.Get(sshconfig.KnownHostsCommand) != "" {
+		return true // the command has not been asked, and cannot be without a key
 	}
 	if slices.ContainsFunc(c.onFile, func(e knownhosts.Entry) bool { return e.Marker != knownhosts.Revoked }) {
 		return true
@@ -131,9 +138,7 @@ func (c *Check) Algorithms() []string {
 		}
 		return false
 	}
-	written := c.settings.Written(sshconfig.HostKeyAlgorithms)
-	dictated := written != "" && written[0] != '+' && written[0] != '-'
-	if c.options.Pinned == nil && (len(all) == 0 || dictated || onFile(all[0])) {
+	if c.options.Pinned == nil && (len(all) == 0 || c.orderDictated() || onFile(all[0])) {
 		return all
 	}
 	certified := slices.ContainsFunc(c.onFile, isAuthority)
@@ -146,6 +151,12 @@ func (c *Check) Algorithms() []string {
 		}
 	}
 	return append(first, last...)
+}
+
+// orderDictated reports whether HostKeyAlgorithms does more than add or remove.
+func (c *Check) orderDictated() bool {
+	written := strings.Trim(c.settings.Written(sshconfig.HostKeyAlgorithms), `"'`)
+	return written != "" && written[0] != '+' && written[0] != '-'
 }
 
 // allows reports whether HostKeyAlgorithms admits key.

@@ -82,6 +82,7 @@ type Config struct {
 
 	mu       sync.Mutex
 	included map[inclusion][]*file
+	results  map[execKey]*execResult
 }
 
 // An inclusion is one argument of Include, with its tokens expanded.
@@ -96,7 +97,7 @@ type inclusion struct {
 func Load(path string, omit ...string) (*Config, error) { return load(path, thisMachine(), omit) }
 
 func load(path string, l *local, omit []string) (*Config, error) {
-	c := &Config{local: l, omit: omit, included: map[inclusion][]*file{}}
+	c := &Config{local: l, omit: omit, included: map[inclusion][]*file{}, results: map[execKey]*execResult{}}
 	paths := []string{path}
 	if path == "" {
 		paths = []string{filepath.Join(l.home, ".ssh", "config"), filepath.Join(l.system, "ssh_config")}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 )
@@ -114,7 +112,7 @@ func (r *resolver) holds(ctx context.Context, c *criterion) (bool, error) {
 	case "canonical", "final":
 		return r.final, nil
 	case "exec":
-		return r.succeeds(ctx, c.argument)
+		return r.succeeds(ctx, c)
 	case "localnetwork":
 		return onNetwork(c.networks)
 	case "host":
@@ -142,23 +140,6 @@ func (r *resolver) holds(ctx context.Context, c *criterion) (bool, error) {
 		return c.argument == "", nil
 	}
 	return Match(subject, c.patterns...), nil
-}
-
-func (r *resolver) succeeds(ctx context.Context, command string) (bool, error) {
-	command, err := expander{token: r.tokenSoFar, shell: true}.expand(command)
-	if err != nil {
-		return false, err
-	}
-	cmd := ShellCommand(ctx, command)
-	cmd.Stderr = os.Stderr
-	err = cmd.Run()
-	if ctx.Err() != nil {
-		return false, ctx.Err()
-	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
-		return false, nil
-	}
-	return err == nil, err
 }
 
 // onNetwork reports whether an interface that is up has an address in one of networks.

@@ -37,7 +37,8 @@ type resolver struct {
 }
 
 // Resolve returns the settings for a host. It runs the commands of Match exec,
-// and looks names up if CanonicalizeHostname says so. Errors are [*Error].
+// each at most once in 10 seconds, and looks names up if CanonicalizeHostname
+// says so. Errors are [*Error].
 func (c *Config) Resolve(ctx context.Context, q Query) (*Settings, error) {
 	s, err := c.resolve(ctx, q)
 	if err == nil {

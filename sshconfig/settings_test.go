@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sshure/sshure/sshconfig"
@@ -206,6 +207,26 @@ func TestMatchExec(t *testing.T) {
 	defer cancel()
 	if _, err := config.Resolve(ctx, sshconfig.Query{Host: "web"}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v, want the context's error", err)
+	}
+}
+
+func TestMatchExecIsRememberedBriefly(t *testing.T) {
+	dir := t.TempDir()
+	path := write(t, dir, "config", `Match exec "echo %h >>DIR/runs"`)
+	synctest.Test(t, func(t *testing.T) {
+		config, err := sshconfig.Load(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, host := range []string{"a", "b", "a", "a"} {
+			if _, err := config.Resolve(t.Context(), sshconfig.Query{Host: host}); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(4 * time.Second)
+		}
+	})
+	if runs, _ := os.ReadFile(filepath.Join(dir, "runs")); string(runs) != "a\nb\na\n" {
+		t.Errorf("the runs were %q", runs)
 	}
 }
 

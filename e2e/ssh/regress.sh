@@ -1,14 +1,16 @@
 #!/bin/sh
 # Runs one of OpenSSH's tests inside a test host, with the sshure in DIR as the
 # client. The test named "keys" only makes the keys that the others share.
-# usage: regress.sh DIR TEST PORT
+# usage: regress.sh DIR TEST PORT (which also names its folder in DIR)
 set -eu
 dir=$1 regress=/usr/lib/openssh/regress
-obj=$dir/$2 script=$regress/$2.sh
+# Some tests filter their configuration by words that are also in their names.
+obj=$dir/$3 script=$regress/$2.sh
 
 mkdir -p "$obj/spy" "$obj/client"
 cd "$obj"
 if [ "$2" = keys ]; then
+	ln -s "$obj" "$dir/keys"
 	script=$obj/empty.sh
 	: >"$script"
 else

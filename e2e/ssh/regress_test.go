@@ -30,12 +30,13 @@ func TestOpenSSHRegress(t *testing.T) {
 	}
 	sshuretest.WriteProgram(t, filepath.Join(dir, "sshure"), string(binary))
 	run := func(t *testing.T, name string) (calls string) {
-		result := sshuretest.Run(t, host.Command("sh", "-c", regressScript, "regress", dir, name, fmt.Sprint(sshuretest.FreePort(t))))
+		port := fmt.Sprint(sshuretest.FreePort(t))
+		result := sshuretest.Run(t, host.Command("sh", "-c", regressScript, "regress", dir, name, port))
 		if result.Code != 0 || strings.Contains(result.Stdout, "SKIPPED") {
-			log, _ := os.ReadFile(filepath.Join(dir, name, "failed-ssh.log"))
+			log, _ := os.ReadFile(filepath.Join(dir, port, "failed-ssh.log"))
 			t.Errorf("%v\n%.4000s", result, log)
 		}
-		text, _ := os.ReadFile(filepath.Join(dir, name, "calls"))
+		text, _ := os.ReadFile(filepath.Join(dir, port, "calls"))
 		return string(text)
 	}
 	run(t, "keys")

@@ -73,6 +73,10 @@ func (c *Conn) SSH() *ssh.Client { return c.ssh }
 // Done is closed when the connection ends, for whatever reason.
 func (c *Conn) Done() <-chan struct{} { return c.done }
 
+// Broken reports whether the connection has failed or been closed. Unlike Done, it
+// is true by the time that a channel ends for that reason.
+func (c *Conn) Broken() bool { return c.broken() }
+
 // Close lets go of the connection, which ends unless another Conn shares it.
 func (c *Conn) Close() error {
 	c.release()

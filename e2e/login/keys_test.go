@@ -117,6 +117,14 @@ func TestAgents(t *testing.T) {
 			w.agent(key)
 			w.Add("h", w.host(key), noKey)
 		}},
+		{"DSA, which x/crypto lacks, picked from the agent", debian, func(w *world) {
+			const allow = "PubkeyAcceptedAlgorithms +ssh-dss"
+			path, host := w.keygen("-t", "dsa", "-N", ""), w.host(w.key(), allow)
+			host.WriteFile("/home/alice/.ssh/authorized_keys", w.read(path+".pub"), 0o600)
+			w.agent()
+			w.run("ssh-add", path)
+			w.Add("h", host, allow, "IdentityFile "+path+".pub", "IdentitiesOnly yes")
+		}},
 		{"a .pub picks one of many", every, func(w *world) {
 			keys := w.keys(20)
 			w.agent(keys...)

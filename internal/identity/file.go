@@ -70,6 +70,9 @@ func (k *keyFile) read() error {
 		if k.public, _, _, _, err = ssh.ParseAuthorizedKey(data); err == nil {
 			return ErrNoPrivateKey
 		}
+		if k.public = opaqueKey(data); k.public != nil {
+			return ErrNoPrivateKey
+		}
 	}
 	if err := k.parse(data); err != nil {
 		return err

@@ -3,6 +3,7 @@ package identity
 import (
 	"bytes"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/youmark/pkcs8"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
 )
 
 var errWrongPassphrase = fmt.Errorf("%w: the one given is wrong", ErrPassphrase)
@@ -51,6 +53,17 @@ func (k *keyFile) parse(data []byte) error {
 		k.signer, k.public = signer, signer.PublicKey()
 	}
 	return nil
+}
+
+// opaqueKey reads a public key of a type that x/crypto lacks, such as DSA. An agent
+// can still sign with it. It returns nil for anything else.
+func opaqueKey(line []byte) ssh.PublicKey {
+	fields := append(strings.Fields(string(line)), "", "")
+	blob, err := base64.StdEncoding.DecodeString(fields[1])
+	if err != nil || !bytes.HasPrefix(blob, ssh.Marshal(struct{ Type string }{fields[0]})) {
+		return nil
+	}
+	return &agent.Key{Format: fields[0], Blob: blob}
 }
 
 // parseEnvelope reads the clear part of OpenSSH's format (PROTOCOL.key).

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/sshure/sshure/internal/identity"
 )
@@ -124,7 +125,7 @@ func (h *handshake) settleKey(o *Offer) (again bool) {
 		}
 	default:
 		o.Sent = true
-		if o.Signed && !o.Accepted && o.Identity.Key.Verify(s.data, s.signature) != nil {
+		if _, opaque := o.Identity.Key.(*agent.Key); !opaque && o.Signed && !o.Accepted && o.Identity.Key.Verify(s.data, s.signature) != nil {
 			o.Err = ErrBadSignature
 		}
 	}

@@ -29,7 +29,7 @@ exec /usr/bin/ssh "$@"
 SPY
 chmod +x spy/ssh
 
-export PATH="$obj/spy:/usr/sbin:/usr/bin" HOME="$obj" BUILDDIR="$obj" TEST_SHELL=sh TEST_SSH_PORT="$3" \
+export PATH="$obj/spy:/usr/sbin:/usr/bin" HOME=/root XDG_CACHE_HOME="$obj" BUILDDIR="$obj" TEST_SHELL=sh TEST_SSH_PORT="$3" \
 	TEST_SSH_SSH="$obj/client/ssh" TEST_SSH_SFTPSERVER=/usr/lib/openssh/sftp-server \
 	TEST_SSH_UNSAFE_PERMISSIONS=1 TEST_SSH_SSHD_CONFOPTS='UsePAM no'
 exec sh "$regress/test-exec.sh" "$obj" "$script"

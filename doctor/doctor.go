@@ -15,15 +15,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/escape"
 )
 
@@ -186,19 +185,10 @@ const maxOutput = 20 << 20
 
 // output is like cmd.Output for a host that may never stop talking.
 func output(cmd *sshure.Cmd) (string, error) {
-	var out cappedBuilder
+	out := capped.Buffer{Limit: maxOutput}
 	cmd.Stdout = &out
 	err := cmd.Run()
-	return out.text.String(), err
-}
-
-type cappedBuilder struct{ text strings.Builder }
-
-func (b *cappedBuilder) Write(p []byte) (int, error) {
-	if b.text.Len()+len(p) > maxOutput {
-		return 0, fmt.Errorf("the host's answer is endless: %w", io.ErrShortBuffer)
-	}
-	return b.text.Write(p)
+	return string(out.Data), err
 }
 
 // found returns a certain diagnosis. Its parts may hold text from the host.

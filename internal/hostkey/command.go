@@ -5,12 +5,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"os/exec"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
@@ -37,24 +37,11 @@ func (c *Check) runCommand(name, purpose string, key ssh.PublicKey) ([]byte, err
 			return nil, err
 		}
 	}
-	stdout, stderr := cappedBuffer{limit: knownhosts.MaxSize}, cappedBuffer{limit: 1 << 20}
+	stdout, stderr := capped.Buffer{Limit: knownhosts.MaxSize}, capped.Buffer{Limit: 1 << 20}
 	cmd := exec.CommandContext(c.ctx, argv[0], argv[1:]...) //nolint:gosec // the user's own setting
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
 	if err := cmd.Run(); err != nil {
-		return nil, fmt.Errorf("%s: %w %.300s", argv[0], err, escape.Line(string(bytes.TrimSpace(stderr.data))))
+		return nil, fmt.Errorf("%s: %w %.300s", argv[0], err, escape.Line(string(bytes.TrimSpace(stderr.Data))))
 	}
-	return stdout.data, nil
-}
-
-type cappedBuffer struct {
-	data  []byte
-	limit int
-}
-
-func (b *cappedBuffer) Write(p []byte) (int, error) {
-	if len(b.data)+len(p) > b.limit {
-		return 0, io.ErrShortBuffer
-	}
-	b.data = append(b.data, p...)
-	return len(p), nil
+	return stdout.Data, nil
 }

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -88,7 +89,7 @@ func (v *view) keyProblem(key ssh.PublicKey, revoked revocations) (d *sshure.Dia
 
 // absence judges a key that is in none of the files that could be read.
 func (v *view) absence(key ssh.PublicKey, authorities *file) (d *sshure.Diagnosis, known bool) {
-	paths := v.server.KeyFiles(v.account)
+	paths := v.keyFiles
 	for _, path := range paths {
 		if f := v.files[path]; f.hidden {
 			return v.permissions(f), true
@@ -126,8 +127,17 @@ func (v *view) absence(key ssh.PublicKey, authorities *file) (d *sshure.Diagnosi
 
 func (v *view) address() string { return v.server.Login(v.account).Address }
 
+// knownOption matches the options of authorized_keys in OpenSSH 10.5.
+var knownOption = regexp.MustCompile(`(?i)^(restrict|cert-authority|command|principals|from|expiry-time|environment|permitopen|permitlisten|tunnel|` +
+	`(no-)?((port|agent|x11)-forwarding|(touch|verify)-required|pty|user-rc))$`)
+
 // lineProblem judges the options of a line that admits the key, or cert if that is set.
 func (v *view) lineProblem(line keyLine, cert *ssh.Certificate) *sshure.Diagnosis {
+	for _, option := range line.Options {
+		if name, _, _ := strings.Cut(option, "="); !knownOption.MatchString(name) {
+			return found(sshure.KeyRestricted, "on the host, correct "+line.where(), "sshd skips the key's line (%s), since it has no option %s", line.where(), name)
+		}
+	}
 	if end, ok := v.expiry(line); ok && time.Now().After(end) {
 		return found(sshure.KeyRestricted, "on the host, extend expiry-time at "+line.where()+", or install a new key", "the key's line expired on %s (%s)", date(end), line.where())
 	}

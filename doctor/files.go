@@ -5,6 +5,8 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +39,7 @@ type view struct {
 	password string   // "locked", "none", "set", or "" if /etc/shadow is out of sight
 	expires  time.Time
 	files    map[string]*file
+	keyFiles []string // AuthorizedKeysFile, as keys of files
 }
 
 // A file is one that sshd reads. It is missing unless it is hidden or read.
@@ -72,7 +75,7 @@ func look(ctx context.Context, conn *sshure.Conn, user string, sudo bool) (*view
 	v.account = server.Accounts[0]
 	v.settings = server.Settings(v.account)
 	paths := append(server.KeyFiles(v.account), v.path("TrustedUserCAKeys"), v.path("AuthorizedPrincipalsFile"))
-	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+	paths = slices.DeleteFunc(paths, func(name string) bool { return name == "" })
 	cmd := conn.Shell(ctx, filesScript, append([]string{user, v.account.Home, v.account.Shell}, paths...)...)
 	cmd.Sudo = sudo
 	out, err := output(cmd)
@@ -82,8 +85,13 @@ func look(ctx context.Context, conn *sshure.Conn, user string, sudo bool) (*view
 	if err := v.parse(out); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(paths, func(path string) bool { return v.files[path] == nil }) {
-		return nil, errGarbled
+	read := slices.Sorted(maps.Keys(v.files))
+	for _, pattern := range server.KeyFiles(v.account) {
+		for _, name := range read {
+			if matches, _ := path.Match(pattern, name); matches || name == pattern {
+				v.keyFiles = append(v.keyFiles, name)
+			}
+		}
 	}
 	return v, nil
 }
@@ -164,7 +172,7 @@ func (v *view) lines(key ssh.PublicKey) []keyLine {
 		key = cert.SignatureKey
 	}
 	var lines []keyLine
-	for _, path := range v.server.KeyFiles(v.account) {
+	for _, path := range v.keyFiles {
 		for _, entry := range v.files[path].text.Find(key) {
 			if entry.Options.Has("cert-authority") == certified {
 				lines = append(lines, keyLine{entry, v.files[path]})

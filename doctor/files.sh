@@ -10,6 +10,11 @@ dump() { [ -f "$1" ] && [ -r "$1" ] && emit file "$1" "$(head -c 4194304 "$1" | 
 
 user=$1 home=$2 shell=${3:-/bin/sh}
 shift 3
+# Since OpenSSH 10.0 a path may have wildcards.
+IFS=
+# shellcheck disable=SC2068
+set -- $@
+unset IFS
 
 emit zone '' "$(date +%z)"
 if [ -z "$user" ]; then
@@ -25,14 +30,14 @@ if [ ! -f "$shell" ] || [ ! -x "$shell" ]; then
 elif [ -r /etc/shells ] && ! grep -qxF -- "$shell" /etc/shells; then
 	emit shell unlisted ''
 fi
-cat /etc/shadow 2>/dev/null | while IFS=: read -r name hash _ _ _ _ _ expires _; do
+[ ! -r /etc/shadow ] || while IFS=: read -r name hash _ _ _ _ _ expires _; do
 	[ "$name" = "$user" ] || continue
 	case $hash in
 	\!*) emit shadow locked "$expires" ;;
 	\** | '') emit shadow none "$expires" ;;
 	*) emit shadow set "$expires" ;;
 	esac
-done
+done </etc/shadow
 
 for file; do
 	# Of a file that is out of sight, the folders above can still be judged.

@@ -86,16 +86,19 @@ func (v *view) accountProblem(refusal *sshure.LoginError) *sshure.Diagnosis {
 	case v.password == "locked" && v.server.OpenSSH && v.settings.Get("UsePAM") != "yes":
 		return found(sshure.AccountLocked, "on the host: usermod -p '*' "+quoted+" (keys then work, and no password does)",
 			"the account %s is locked by a ! in /etc/shadow, and without PAM that blocks keys too", name)
-	case v.shell == "missing":
+	case v.shell == "missing" && v.settings.Get("ChrootDirectory") == "":
 		return found(sshure.UserNotAllowed, "on the host: usermod -s /bin/sh "+quoted, "the shell of %s, %s, does not exist", name, v.account.Shell)
 	case v.shell == "unlisted" && v.dropbear:
 		return found(sshure.UserNotAllowed, "on the host, add "+v.account.Shell+" to /etc/shells", "Dropbear refuses %s, whose shell is not in /etc/shells", name)
 	case rule != "":
-		return found(sshure.UserNotAllowed, "on the host, change "+rule+" at "+v.origin(rule)+" and reload sshd", "%s shuts out %s", v.setting(rule), name)
+		d := found(sshure.UserNotAllowed, "on the host, change "+rule+" at "+v.origin(rule)+" and reload sshd", "%s shuts out %s", v.setting(rule), name)
+		// USER@HOST may match by a name that only the host's DNS knows.
+		d.Certain = v.settings.Get("UseDNS") != "yes" || !strings.Contains(v.settings.Get(rule), "@")
+		return d
 	case v.account.UID == 0 && v.server.OpenSSH && (root == "no" || root == "forced-commands-only" || root != "yes" && byPassword):
 		fix := "log in as another user and use --sudo, or change PermitRootLogin (" + v.origin("PermitRootLogin") + ")"
 		if root == "prohibit-password" {
-			fix = "give root a key that is in " + strings.Join(v.server.KeyFiles(v.account), " or ")
+			fix = "give root a key that is in " + strings.Join(v.keyFiles, " or ")
 		}
 		return found(sshure.RootLoginDisabled, fix, "%s refuses this login of %s", v.setting("PermitRootLogin"), name)
 	case byPassword && v.password == "locked":

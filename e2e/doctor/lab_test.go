@@ -23,6 +23,7 @@ options forced 'command="echo backups only"'
 options office 'from="192.0.2.0/24,!192.0.2.9"'
 options lapsed 'expiry-time="20200101"'
 options restricted restrict
+options typo no-agent-fowarding
 chmod 777 /home/openhome
 chmod 666 /home/openfile/.ssh/authorized_keys
 chown alice /home/foreign/.ssh/authorized_keys
@@ -54,7 +55,7 @@ func newLab(t *testing.T) *lab {
 		{Name: "noshell", Shell: "/bin/gone"},
 		{Name: "noisy", Shell: "/bin/bash"},
 	}
-	for _, name := range strings.Fields("root forced office lapsed restricted openhome openfile foreign rootowned wrapped ended denied moved mapped revoked noforward sftponly ecdsaonly") {
+	for _, name := range strings.Fields("root forced office lapsed typo restricted openhome openfile foreign rootowned wrapped ended denied moved mapped revoked noforward sftponly ecdsaonly") {
 		accounts = append(accounts, sshuretest.Account{Name: name})
 	}
 	for i := range accounts {

@@ -117,6 +117,15 @@ var insideScenarios = []scenario{
 	{cause: sshure.KeyRefused, name: "to the other user too", unsure: true, via: "denied", says: "cannot log in either", setup: wrongKey},
 	{cause: sshure.KeyRestricted, name: "by from", via: "admin", user: "office", says: "authorized_keys:1"},
 	{cause: sshure.KeyRestricted, name: "by expiry-time", via: "admin", user: "lapsed", says: "expired"},
+	{cause: sshure.KeyRestricted, name: "by a mistyped option", via: "admin", user: "typo", says: "no-agent-fowarding"},
+	{cause: sshure.KeyRestricted, name: "in a file that a wildcard names", via: "root", says: "/etc/ssh/alice.d/old key:1", setup: func(s *scene) {
+		keys := []*sshuretest.Key{s.key}
+		s.own(sshuretest.Config{
+			Daemon: sshuretest.OpenSSH105, Accounts: []sshuretest.Account{{Name: "alice", Keys: keys}, {Name: "root", Keys: keys}},
+			Lines: []string{"PerSourcePenalties no", "Match User alice", "AuthorizedKeysFile /etc/ssh/%u.d/*"},
+			Setup: `mkdir /etc/ssh/alice.d; sed 's/^/expiry-time="20200101" /' /root/.ssh/authorized_keys >'/etc/ssh/alice.d/old key'`,
+		})
+	}},
 	{cause: sshure.KeyRestricted, name: "by RevokedKeys", via: "admin", user: "revoked", says: "/etc/ssh/revoked"},
 	{cause: sshure.KeyRestricted, name: "by algorithm", via: "admin", user: "ecdsaonly", says: "PubkeyAcceptedAlgorithms"},
 	{cause: sshure.BadPermissions, name: "of the home, without sudo", via: "alice", user: "openhome", says: "chmod go-w /home/openhome"},

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/sshure/sshure/internal/budget"
 	"github.com/sshure/sshure/internal/hostkey"
@@ -57,6 +58,7 @@ type Client struct {
 	budget   budget.Budget
 	hostKeys hostkey.Verifier
 	keyFiles identity.Files
+	fetching singleflight.Group
 	// asking holds a token while a prompt is open.
 	asking chan struct{}
 

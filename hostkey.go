@@ -60,11 +60,19 @@ func (c *Client) HostKey(ctx context.Context, host Host) (*HostKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	if jump, err := c.firstUnknown(ctx, t.Jumps); err != nil {
+	jump, err := c.firstUnknown(ctx, t.Jumps)
+	if err != nil {
 		return nil, err
-	} else if jump != nil {
-		t = jump
 	}
+	if jump == nil {
+		return c.fetchHostKey(ctx, t)
+	}
+	// Every look costs some of the server's patience, so the hosts behind it share one.
+	key, err, _ := c.fetching.Do(jump.shareKey(), func() (any, error) { return c.fetchHostKey(ctx, jump) })
+	return key.(*HostKey), err
+}
+
+func (c *Client) fetchHostKey(ctx context.Context, t *Target) (*HostKey, error) {
 	h, err := c.newHop(ctx, t)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -35,6 +36,14 @@ func AgentPath(s *sshconfig.Settings) string {
 		return path
 	}
 }
+
+// AgentForwarded reports whether the agent's socket has a name that sshd gives to a
+// forwarded one, in a session that sshd started.
+func (s *Sources) AgentForwarded() bool {
+	return os.Getenv("SSH_CONNECTION") != "" && forwardedSocket.MatchString(AgentPath(s.Settings))
+}
+
+var forwardedSocket = regexp.MustCompile(`/ssh-[^/]+/agent\.\d+$|/s\.[^/]+\.sshd\.[^/]+$`)
 
 // A Binding proves to an agent which host a connection leads to, which keys
 // added with ssh-add -h depend on (PROTOCOL.agent).

@@ -70,7 +70,7 @@ func (k *keyFile) read() error {
 		if k.public, _, _, _, err = ssh.ParseAuthorizedKey(data); err == nil {
 			return ErrNoPrivateKey
 		}
-		if k.public = opaqueKey(data); k.public != nil {
+		if k.public = opaqueLine(data); k.public != nil {
 			return ErrNoPrivateKey
 		}
 	}

@@ -57,13 +57,25 @@ func (k *keyFile) parse(data []byte) error {
 
 // opaqueKey reads a public key of a type that x/crypto lacks, such as DSA. An agent
 // can still sign with it. It returns nil for anything else.
-func opaqueKey(line []byte) ssh.PublicKey {
-	fields := append(strings.Fields(string(line)), "", "")
-	blob, err := base64.StdEncoding.DecodeString(fields[1])
-	if err != nil || !bytes.HasPrefix(blob, ssh.Marshal(struct{ Type string }{fields[0]})) {
+func opaqueKey(blob []byte) ssh.PublicKey {
+	var key struct {
+		Type string
+		Rest []byte `ssh:"rest"`
+	}
+	if ssh.Unmarshal(blob, &key) != nil {
 		return nil
 	}
-	return &agent.Key{Format: fields[0], Blob: blob}
+	return &agent.Key{Format: key.Type, Blob: blob}
+}
+
+// opaqueLine is opaqueKey for a .pub file.
+func opaqueLine(line []byte) ssh.PublicKey {
+	fields := append(strings.Fields(string(line)), "", "")
+	blob, _ := base64.StdEncoding.DecodeString(fields[1])
+	if key := opaqueKey(blob); key != nil && key.Type() == fields[0] {
+		return key
+	}
+	return nil
 }
 
 // parseEnvelope reads the clear part of OpenSSH's format (PROTOCOL.key).
@@ -79,6 +91,7 @@ func (k *keyFile) parseEnvelope(data []byte) error {
 		return errors.New("the private key is damaged")
 	}
 	if k.public, err = ssh.ParsePublicKey(envelope.Public); err != nil {
+		k.public = opaqueKey(envelope.Public)
 		return fmt.Errorf("%w: %w", ErrForeign, err)
 	}
 	if strings.HasPrefix(k.public.Type(), "sk-") {

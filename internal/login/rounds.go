@@ -111,6 +111,12 @@ func (h *handshake) handOver() bool {
 			h.NeedsSSH = o.Identity.Name + ": " + o.Err.Error()
 			return true
 		}
+		// A forwarded agent signs with a destination-constrained key only for
+		// publickey-hostbound-v00, which x/crypto lacks.
+		if errors.Is(o.Err, identity.ErrAgentRefused) && h.Keys.AgentForwarded() {
+			h.NeedsSSH = "a forwarded agent may sign only for a login that is bound to the host's key"
+			return true
+		}
 	}
 	if h.Only == nil {
 		h.NeedsSSH = h.Foreign(h.Remaining)

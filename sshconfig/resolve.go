@@ -104,7 +104,8 @@ func (r *resolver) walk(ctx context.Context, f *file, live bool, depth int) erro
 	for todo := f.index.candidates(0, r.Host, r.name, hostName); len(todo) > 0; {
 		b := &f.blocks[todo[0]]
 		r.wantFinal = r.wantFinal || b.wantsFinalPass()
-		active, err := live, error(nil)
+		var active bool
+		var err error
 		if live {
 			if active, err = r.applies(ctx, b); err != nil {
 				return err

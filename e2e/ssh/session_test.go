@@ -34,6 +34,16 @@ func TestSessions(t *testing.T) {
 	}
 }
 
+func TestOtherServers(t *testing.T) {
+	for _, daemon := range []sshuretest.Daemon{sshuretest.OpenSSH87, sshuretest.OpenSSH105, sshuretest.Dropbear, sshuretest.TinySSH} {
+		t.Run(daemon.String(), func(t *testing.T) {
+			r := newRig(t, sshuretest.Config{Daemon: daemon})
+			r.both(`seq 100000 | $SSH web 'tail -1; exit 3'; echo $?`, "100000\n3\n")
+			r.both(`mkfifo open$$; $SSH -q -tt web 'test -t 0 && echo terminal' 0<>open$$`, "terminal\n")
+		})
+	}
+}
+
 func TestBanner(t *testing.T) {
 	r := newRig(t, sshuretest.Config{Lines: []string{"Banner /etc/banner"}, Setup: `printf 'Keep out\033[2J\n' >/etc/banner`})
 	if got := r.ours("web", "true").Stderr; got != `Keep out\x1b[2J`+"\n" {
@@ -68,7 +78,11 @@ func TestALostLinkIsAFailure(t *testing.T) {
 	r := newRig(t, sshuretest.Config{})
 	relay := sshuretest.NewRelay(t, r.host)
 	r.Add("cut", relay)
-	for _, args := range [][]string{{"cut", "yes"}, {"-W", serveBytes(t), "cut"}} {
+	for _, args := range [][]string{
+		{"cut", "yes"},
+		{"cut", "(sleep 1; yes) & exit 0"}, // The status comes before the output.
+		{"-W", serveBytes(t), "cut"},
+	} {
 		relay.CutAfter(200_000)
 		if result := r.ours(args...); result.Code != 255 || !strings.Contains(result.Stderr, "closed by remote host") {
 			t.Errorf("%q: exit %d, %s", args, result.Code, result.Stderr)

@@ -96,8 +96,7 @@ func (s *session) forwardStdio(ctx context.Context) error {
 		}
 	}()
 	_, _ = io.Copy(patient{os.Stdout}, far)
-	// A link that has died looks like the end of the output.
-	if _, _, err := s.conn.SSH().SendRequest("keepalive@openssh.com", true, nil); err != nil {
+	if s.conn.Broken() {
 		return s.lost()
 	}
 	return nil

@@ -3,6 +3,7 @@ package sshcmd
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 
 	"github.com/sshure/sshure"
@@ -24,13 +25,12 @@ func handOver(reason string, args []string, log *logger) (int, error) {
 func (cmd Command) reasonToHandOver(ctx context.Context, s *session, target *sshure.Target) string {
 	set := s.settings
 	sharing, socket := set.Get(sshconfig.ControlMaster), set.Get(sshconfig.ControlPath)
-	_, socketErr := os.Stat(socket)
 	terminal, _ := s.wantsTerminal()
 	for _, need := range []struct {
 		keyword sshconfig.Keyword
 		holds   bool
 	}{
-		{sshconfig.ControlPath, socketErr == nil},
+		{sshconfig.ControlPath, socket != "" && answers(socket)},
 		{sshconfig.ControlMaster, socket != "" && (sharing == "yes" || sharing == "ask")},
 		{sshconfig.ForwardX11, set.Bool(sshconfig.ForwardX11) && os.Getenv("DISPLAY") != ""},
 		{sshconfig.Tunnel, set.Bool(sshconfig.Tunnel)},
@@ -58,6 +58,15 @@ func (cmd Command) reasonToHandOver(ctx context.Context, s *session, target *ssh
 		return ""
 	}
 	return wish
+}
+
+// answers tells a master that is open from a socket that one has left behind.
+func answers(socket string) bool {
+	conn, err := net.Dial("unix", socket)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
 }
 
 // knowsMoreThanSSH reports whether the login may rest on a password, a managed

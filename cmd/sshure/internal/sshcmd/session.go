@@ -77,6 +77,10 @@ func (s *session) lost() error {
 	return fmt.Errorf("Connection to %s closed by remote host.", s.settings.HostName) //nolint:staticcheck // Scripts look for ssh's words.
 }
 
+func (s *session) hostIsOpenSSH() bool {
+	return strings.Contains(s.conn.Info().ServerVersion, "OpenSSH")
+}
+
 func (s *session) command() string {
 	return cmp.Or(s.call.command, s.settings.Get(sshconfig.RemoteCommand))
 }
@@ -101,7 +105,7 @@ func (s *session) runRemote(ctx context.Context) (int, error) {
 	}
 	defer channel.Close()
 	exited := make(chan int, 1)
-	go func() { exited <- exitStatus(requests) }()
+	go func() { exited <- s.exitStatus(requests) }()
 
 	var input io.Reader = patient{os.Stdin}
 	if s.settings.Bool(sshconfig.StdinNull) {
@@ -148,8 +152,8 @@ func (s *session) runRemote(ctx context.Context) (int, error) {
 }
 
 // exitStatus answers a channel's requests until it closes. It returns -1 if the
-// host never said how the command ended.
-func exitStatus(requests <-chan *ssh.Request) int {
+// link died first.
+func (s *session) exitStatus(requests <-chan *ssh.Request) int {
 	status := -1
 	for request := range requests {
 		var exit struct{ Status uint32 }
@@ -163,6 +167,10 @@ func exitStatus(requests <-chan *ssh.Request) int {
 			status = failed
 		}
 		_ = request.Reply(false, nil)
+	}
+	// OpenSSH may send the status before the last output, and unlike other servers it never hangs up first.
+	if s.conn.Broken() && s.hostIsOpenSSH() {
+		return -1
 	}
 	return status
 }
@@ -198,7 +206,7 @@ func (s *session) sendEnvironment(channel ssh.Channel) {
 func (s *session) copyOutput(channel ssh.Channel) {
 	_, err := io.CopyBuffer(patient{os.Stdout}, channel, make([]byte, 256<<10))
 	_ = os.Stdout.Close()
-	if err != nil && strings.Contains(s.conn.Info().ServerVersion, "OpenSSH") {
+	if err != nil && s.hostIsOpenSSH() {
 		_, _ = channel.SendRequest("eow@openssh.com", false, nil)
 	} else if err != nil {
 		_ = channel.Close()

@@ -26,19 +26,19 @@ func (c *Conn) remote() *remote.Host {
 		if strings.Contains(c.Info().ServerVersion, "OpenSSH") {
 			limit = 64000
 		}
-		// tinysshd hangs up after every session, and sends the status last.
+		// tinysshd and Dropbear send the status after the output, and their sessions
+		// may be on logins of their own.
 		broken := c.broken
-		if strings.Contains(c.Info().ServerVersion, "tinyssh") {
+		if version := c.Info().ServerVersion; strings.Contains(version, "tinyssh") || strings.Contains(version, "dropbear") {
 			broken = func() bool { return false }
 		}
 		c.shell.host = &remote.Host{
-			Open:      c.OpenSession,
-			Broken:    broken,
-			Password:  c.sudoPassword,
-			Spare:     c.spare,
-			Timeout:   cmp.Or(c.Client().LoginTimeout, 30*time.Second),
-			Limit:     limit,
-			DropsIdle: strings.Contains(c.Info().ServerVersion, "dropbear"),
+			Open:     c.OpenSession,
+			Broken:   broken,
+			Password: c.sudoPassword,
+			Spare:    c.spare,
+			Timeout:  cmp.Or(c.Client().LoginTimeout, 30*time.Second),
+			Limit:    limit,
 		}
 	})
 	return c.shell.host

@@ -58,15 +58,26 @@ func TestAbandonedStageIsSwept(t *testing.T) {
 	}
 }
 
-func TestPiecesOverSeveralConnections(t *testing.T) {
+// seemFar delays the two steps by which a transfer judges the link.
+func (r rig) seemFar() {
+	r.Run(`echo 'sleep 0.03' >/etc/ssh/sshrc
+printf '#!/bin/sh\nsleep 0.03; cat "$1/.ssh/authorized_keys"\n' >/opt/keys; chmod 755 /opt/keys
+sed -i '1i AuthorizedKeysFile none\nAuthorizedKeysCommand /opt/keys %h\nAuthorizedKeysCommandUser root' /etc/ssh/sshd_config`)
+	r.Restart()
+}
+
+func TestLongLink(t *testing.T) {
 	t.Parallel()
 	host, dir := newRig(t), sharedDir(t)
-	host.Run("echo 'sleep 0.05' >/etc/ssh/sshrc") // makes the link seem long
+	host.seemFar()
 	relay := sshuretest.NewRelay(t, host.SSHD)
 	host.home.Add("relay", relay)
-	build(t, dir, map[string]string{"src/large": randomText(perConnection + 12345)})
+	build(t, dir, map[string]string{"src/large": randomText(perConnection + 12340), "src/a/small": "small"})
 	conn := host.login(t, "busybox@relay")
 	var meter Meter
+	if _, err := Pull(t.Context(), conn, "/home", dir+"/partly", Options{}); err == nil {
+		t.Error("a tree that is partly unreadable was pulled")
+	}
 	_, err := Push(t.Context(), conn, dir+"/src", dir+"/there", Options{Meter: &meter})
 	must(t, err)
 	_, err = Pull(t.Context(), conn, dir+"/there", dir+"/back", Options{Meter: &meter})
@@ -107,7 +118,7 @@ func TestPullReplacesLinksThatLeadOut(t *testing.T) {
 	}
 }
 
-const listingHeader = "gnu\x001\x000\x00/root\x00/src\x00drwxr-xr-x 0 1.5 0 0 .//\n"
+const listingHeader = "gnu\x00false\x001\x000\x00/root\x00/src\x00drwxr-xr-x 0 1.5 0 0 .//\n"
 
 func TestListingsThatLeadOutAreRefused(t *testing.T) {
 	const file, link = "-rw-r--r-- 1 1 0 0 ", "lrwxrwxrwx 1 1 0 0 "

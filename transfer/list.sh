@@ -1,17 +1,18 @@
 #!/bin/sh
 # Lists a file or tree.
 #
-#   list.sh ROOT [./NAME...]
+#   list.sh COMPRESS ROOT [./NAME...]
 #
 # Names limit the listing to those entries of ROOT. The output is a header of
 # NUL-terminated fields, then "MODE SIZE MTIME UID GID NAME//" and a line break
 # for each entry, since no name holds two slashes. A link's target follows later,
-# as "> NAME//", a line break, the target, a line break and a NUL.
+# as "> NAME//", a line break, the target, a line break and a NUL. If
+# COMPRESS is "true" and the host has gzip, it compresses what follows the header.
 #
 # The status is 3 if ROOT cannot be reached, 4 if a program is missing, and 1 if
 # some of the tree could not be read.
-root=$1 follow=
-shift
+compress=$1 root=$2 follow=
+shift 2
 export LC_ALL=C
 for program in find tar; do
 	command -v $program >/dev/null || { echo $program >&2 && exit 4; }
@@ -46,26 +47,40 @@ else
 	}
 fi
 
-printf '%s\0' "$flavor" "$(date +%s)" "$(id -u)" "$(pwd -P)"
+list() {
+	if [ "$root" != . ]; then
+		follow=-L
+		[ ! -e "$root" ] || show -H "$root" -prune
+	elif [ $# = 0 ]; then
+		show .
+	else
+		show . -prune
+		for name; do
+			shift
+			if [ -e "$name" ] || [ -h "$name" ]; then set -- "$@" "$name"; fi
+		done
+		[ $# = 0 ] || show "$@"
+	fi
+}
+
+command -v gzip >/dev/null || compress=false
+printf '%s\0' "$flavor" "$compress" "$(date +%s)" "$(id -u)" "$(pwd -P)"
 if [ -d "$root" ]; then
-	cd "$root" || exit 3
-	printf '%s\0' "$(pwd -P)"
-	[ $# = 0 ] && { show .; exit; }
-	show . -prune
-	for name; do
-		shift
-		if [ -e "$name" ] || [ -h "$name" ]; then set -- "$@" "$name"; fi
-	done
-	[ $# = 0 ] || show "$@"
-elif [ -e "$root" ]; then
-	printf '\0'
-	follow=-L
-	show -H "$root" -prune
-else
-	printf '\0'
+	cd -P "$root" || exit 3
+	root=.
+	printf %s "$PWD"
+elif [ ! -e "$root" ]; then
 	# Tell a missing file from one behind a closed door.
 	parent=$root
 	until [ -e "$parent" ]; do parent=${parent%/*} parent=${parent:-/}; done
 	[ -d "$parent" ] || { echo "$parent: Not a directory" >&2 && exit 3; }
 	[ -x "$parent" ] || { echo "$parent: Permission denied" >&2 && exit 3; }
 fi
+printf '\0'
+
+if [ "$compress" = true ]; then
+	# A pipeline's status is its last command's, so the first one's goes around.
+	exec 3>&1
+	exit "$({ { list "$@"; echo $? >&4; } | gzip -1 >&3; } 4>&1)"
+fi
+list "$@"

@@ -3,6 +3,7 @@ package transfer
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
 )
 
 // The flavors of list.sh that the rest of a transfer tells apart.
@@ -20,11 +23,47 @@ const (
 
 var errListing = errors.New("the host's listing makes no sense")
 
+// tools is what a host has to work with.
+type tools struct {
+	flavor string
+	gzip   bool // it has gzip, and the link is long enough to use it
+}
+
 // readListing parses the output of list.sh.
-func readListing(r io.Reader, root string) (t *tree, flavor string, err error) {
+func readListing(r io.Reader, root string) (*tree, tools, error) {
+	buffered := bufio.NewReaderSize(r, 2*maxName)
+	var header [6]string
+	for i := range header {
+		field, err := buffered.ReadSlice(0)
+		if err != nil {
+			return nil, tools{}, errListing
+		}
+		header[i] = string(field[:len(field)-1])
+	}
+	t, has := newTree(root), tools{flavor: header[0], gzip: header[1] == "true"}
+	if now, ok := parseTime(header[2]); ok {
+		t.now = now
+	}
+	t.uid, _ = strconv.Atoi(header[3]) // without id, permissions will tell
+	t.coarse, t.home, t.real = has.flavor != flavorGNU, cmp.Or(header[4], "/"), header[5]
+
+	var err error
+	if r = buffered; has.gzip {
+		r, err = gzip.NewReader(buffered)
+	}
+	if err == nil {
+		err = t.readRecords(r)
+	}
+	if err != nil {
+		return nil, has, err
+	}
+	return t, has, nil
+}
+
+func (t *tree) readRecords(r io.Reader) error {
+	var end []byte
 	scanner := bufio.NewScanner(r)
 	scanner.Buffer(make([]byte, 64<<10), 0)
-	end := []byte{0}
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		if at := bytes.Index(data, end); at >= 0 {
 			return at + len(end), data[:at], nil
@@ -33,27 +72,13 @@ func readListing(r io.Reader, root string) (t *tree, flavor string, err error) {
 		}
 		return 0, nil, nil
 	})
-	var header [5]string
-	for i := range header {
-		if !scanner.Scan() {
-			return nil, "", errors.Join(errListing, scanner.Err())
-		}
-		header[i] = scanner.Text()
-	}
-	t, flavor = newTree(root), header[0]
-	t.coarse, t.home, t.real = flavor != flavorGNU, "/"+strings.TrimPrefix(header[3], "/"), header[4]
-	if now, ok := parseTime(header[1]); ok {
-		t.now = now
-	}
-	t.uid, _ = strconv.Atoi(header[2]) // without id, permissions will tell
-
 	recordEnd, linkEnd := []byte("//\n"), []byte("\n\x00")
 	for end = recordEnd; scanner.Scan(); end = recordEnd {
 		record := scanner.Text()
 		if name, isLink := strings.CutPrefix(record, "> "); isLink {
 			name = strings.TrimPrefix(name, "./")
 			if end = linkEnd; !scanner.Scan() || len(scanner.Bytes()) > maxName {
-				return nil, "", errors.Join(errListing, scanner.Err())
+				return errors.Join(errListing, scanner.Err())
 			}
 			if e := t.entries[name]; e.isLink() {
 				e.link = scanner.Text()
@@ -63,16 +88,16 @@ func readListing(r io.Reader, root string) (t *tree, flavor string, err error) {
 		}
 		name, e, ok := parseRecord(record)
 		if !ok {
-			return nil, "", fmt.Errorf("%w: %.200q", errListing, record)
+			return fmt.Errorf("%w: %.200q", errListing, record)
 		}
 		if !t.exists() {
 			name = "."
 		}
 		if err := t.add(strings.TrimPrefix(name, "./"), e); err != nil {
-			return nil, "", err
+			return err
 		}
 	}
-	return t, flavor, scanner.Err()
+	return scanner.Err()
 }
 
 func parseRecord(record string) (name string, e entry, ok bool) {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"strconv"
 	"strings"
 	"time"
 
@@ -42,8 +44,8 @@ const (
 type shell struct {
 	conn    *sshure.Conn
 	options Options
-	flavor  string
-	delay   time.Duration // for a command to start
+	tools
+	delay time.Duration // at least one round trip
 }
 
 func (s *shell) close() {}
@@ -55,7 +57,8 @@ func (s *shell) command(ctx context.Context, conn *sshure.Conn, script string, a
 }
 
 func (s *shell) list(ctx context.Context, root string, only []string, whole bool) (*tree, error) {
-	args := []string{root}
+	// A listing outgrows TCP's first window, and shrinks to a fifth.
+	args := []string{strconv.FormatBool(s.conn.Info().Credential.Took >= longLink), root}
 	if only != nil && len(only) <= 200 {
 		args = append(args, "./"+newStageName()) // with no name at all, everything is listed
 		for _, name := range only {
@@ -65,8 +68,12 @@ func (s *shell) list(ctx context.Context, root string, only []string, whole bool
 	var t *tree
 	began := time.Now()
 	err := stream(s.command(ctx, s.conn, remote.Compact(listScript), args...), func(r io.Reader) (err error) {
+		// A slow shell or a slow agent is no long link, so the quicker step counts.
 		s.delay = time.Since(began)
-		t, s.flavor, err = readListing(r, root)
+		if took := s.conn.Info().Credential.Took; took > 0 {
+			s.delay = min(s.delay, took)
+		}
+		t, s.tools, err = readListing(r, root)
 		return err
 	})
 	switch exit, _ := errors.AsType[*sshure.ExitError](err); {
@@ -176,27 +183,34 @@ func (s *shell) another(ctx context.Context, machine string) *sshure.Conn {
 	return conn
 }
 
-// batches sorts items into large files and runs of the rest, each run about one
-// window long, and short enough to be named in one command.
-func batches(items []item) (large []item, runs [][]item) {
+// batches sorts items into large files and runs of the rest. A run costs round
+// trips and processes, so there are just enough to keep the sessions busy. The
+// names in a run take at most maxNames bytes.
+func batches(items []item, maxNames int) (large []item, runs [][]item) {
 	const overhead = 1536 // of an entry in a tar
-	var size, names int64
+	var small []item
+	var total int64
 	for _, it := range items {
 		if it.mode.IsRegular() && it.size >= largeFile {
 			large = append(large, it)
-			continue
+		} else {
+			small, total = append(small, it), total+max(it.size, 0)+overhead
 		}
-		if len(runs) == 0 || size >= 2<<20 || names >= maxArguments {
+	}
+	share := min(max(total/sessions+1, 256<<10), pieceSize)
+	size, names := share, 0
+	for _, it := range small {
+		if size >= share || names >= maxNames {
 			runs, size, names = append(runs, nil), 0, 0
 		}
 		runs[len(runs)-1] = append(runs[len(runs)-1], it)
-		size, names = size+max(it.size, 0)+overhead, names+int64(len(it.from))+16
+		size, names = size+max(it.size, 0)+overhead, names+len(it.from)+len("./")+8 // and a pointer
 	}
 	return large, runs
 }
 
 // pieces yields the offset and length of each part of a large file.
-func (s *shell) pieces(size int64) func(func(offset, length int64) bool) {
+func (s *shell) pieces(size int64) iter.Seq2[int64, int64] {
 	step := size
 	if s.far() {
 		step = pieceSize

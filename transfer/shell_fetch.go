@@ -16,7 +16,7 @@ import (
 )
 
 func (s *shell) fetch(ctx context.Context, p *plan, files []item, dst localFolder) error {
-	large, runs := batches(files)
+	large, runs := batches(files, maxArguments)
 	if !p.from.isDir() { // tar would take a link for itself, and /proc's files for empty
 		large, runs = files, nil
 	}

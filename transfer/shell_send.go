@@ -11,11 +11,14 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/remote"
@@ -68,7 +71,7 @@ func prelude(p *plan) string {
 func (s *shell) send(ctx context.Context, p *plan) error {
 	start := prelude(p)
 	var tasks []task
-	large, runs := batches(p.files)
+	large, runs := batches(p.files, math.MaxInt)
 	for _, it := range large {
 		for offset, length := range s.pieces(it.size) {
 			tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error {
@@ -144,6 +147,9 @@ func (s *shell) sendRun(ctx context.Context, conn *sshure.Conn, p *plan, start s
 	defer r.Close()
 	go func() { w.CloseWithError(s.pack(ctx, w, p, run)) }()
 	unpack := "tar -xpf -; keep"
+	if s.gzip { // tar may take a stream that ends early for a whole one
+		unpack = "{ gzip -d || kill $$; } | " + unpack
+	}
 	if s.flavor != flavorGNU { // for all but root, busybox applies the umask despite -p
 		unpack = "stages mkdir -p; umask 0; " + unpack
 	}
@@ -155,7 +161,12 @@ func (s *shell) sendRun(ctx context.Context, conn *sshure.Conn, p *plan, start s
 // pack writes the items as a tar, under their staged names.
 func (s *shell) pack(ctx context.Context, w io.Writer, p *plan, run []item) error {
 	buffered := bufio.NewWriterSize(w, 128<<10)
-	archive := tar.NewWriter(buffered)
+	w, end := io.Writer(buffered), buffered.Flush
+	if s.gzip {
+		compressor, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // a valid level
+		w, end = compressor, func() error { return cmp.Or(compressor.Close(), buffered.Flush()) }
+	}
+	archive := tar.NewWriter(w)
 	buffer := make([]byte, 32<<10)
 	for _, it := range run {
 		header := s.header(it.staged, it.entry)
@@ -179,7 +190,7 @@ func (s *shell) pack(ctx context.Context, w io.Writer, p *plan, run []item) erro
 			return err
 		}
 	}
-	return cmp.Or(archive.Close(), buffered.Flush())
+	return cmp.Or(archive.Close(), end())
 }
 
 func (s *shell) header(name string, e entry) *tar.Header {

@@ -174,11 +174,6 @@ func (h *handshake) ended(ctx context.Context) (Exit, error) {
 // failure explains a session whose streams ended before the job began.
 func (h *handshake) failure(ctx context.Context) error {
 	exit, err := h.ended(ctx)
-	if h.host.DropsIdle && (err == nil || errors.Is(err, ErrLost)) {
-		if <-h.sent; h.sendErr != nil && !h.host.Broken() {
-			return errAgain
-		}
-	}
 	switch {
 	case err == nil:
 		return h.explain(&exit)

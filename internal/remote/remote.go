@@ -32,9 +32,6 @@ type Host struct {
 	Timeout time.Duration
 	// Limit is the length of the longest command that the server takes.
 	Limit int
-	// DropsIdle says that the server may close a session before it has a command,
-	// and then ignores the command. Dropbear does when another session ends.
-	DropsIdle bool
 
 	stopping       bool // its jobs stop other jobs, and are not stopped in turn
 	csh, root, tty atomic.Bool
@@ -55,8 +52,6 @@ func (e *NoStartError) Error() string { return "the command did not start: " + e
 // ErrRunning marks an error after which the job may still be running.
 var ErrRunning = errors.New("the command may still be running")
 
-const maxTries = 100
-
 // errAgain means that nothing ran, and that another try will go better.
 var errAgain = errors.New("the host keeps asking for another try")
 
@@ -66,7 +61,7 @@ func (h *Host) Start(ctx context.Context, j Job) (*Process, error) {
 	if err := j.check(); err != nil {
 		return nil, err
 	}
-	for range maxTries {
+	for range 3 {
 		start := h.startPlain
 		if j.Sudo && !h.root.Load() {
 			start = h.startSudo

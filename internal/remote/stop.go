@@ -72,7 +72,7 @@ func (p *Process) Stop(ctx context.Context) bool {
 
 // kill runs stop.sh over via, as root if the job is root's and sudo allows it.
 func (p *Process) kill(ctx context.Context, via *Host) (stopped, reached bool) {
-	h := &Host{Broken: via.Broken, Timeout: stopTimeout, Limit: via.Limit, DropsIdle: via.DropsIdle, stopping: true}
+	h := &Host{Broken: via.Broken, Timeout: stopTimeout, Limit: via.Limit, stopping: true}
 	h.tty.Store(p.host.tty.Load())
 	h.password.Store(p.host.password.Load())
 	h.Open = func(ctx context.Context) (ssh.Channel, <-chan *ssh.Request, error) {

@@ -4,9 +4,14 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/sshure/sshure/cmd/sshure/internal/prompt"
 )
+
+// signalEcho is how long a second signal counts as the first: timeout(1) sends
+// one to the process and one to its group.
+const signalEcho = 500 * time.Millisecond
 
 // handleSignals makes a first Ctrl-C or SIGTERM end the verb's context, so that
 // the verb stops its work and reports. A second one ends the program at once.
@@ -23,8 +28,8 @@ func (a *app) handleSignals() (stop func()) {
 		for sig := range signals {
 			switch local := a.local.Load(); {
 			case local == nil:
-				signal.Stop(signals)
 				a.interrupt(prompt.ErrInterrupted)
+				time.AfterFunc(signalEcho, func() { signal.Stop(signals) })
 			case sig == os.Interrupt && a.asker.HasTerminal():
 				// The terminal has sent it to the command too, and a second one
 				// makes tools such as Terraform give up their clean stop.

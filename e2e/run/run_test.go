@@ -183,6 +183,16 @@ func TestInterruptStopsRemoteCommands(t *testing.T) {
 	host.Run("test ! -e /home/u1/finished")
 }
 
+func TestTimeoutStopsRemoteCommands(t *testing.T) {
+	home, host := fleet(t, 1, sshuretest.Account{})
+	// On a slow machine the limit may end the login instead.
+	hosts, result := testbin.JSON(t, home, "run", "--timeout", "2s", "web1", "--", "sleep 600")
+	if got := hosts["web1"]; result.Code != 1 || got.Status == "ok" || strings.Contains(got.Message, "context") {
+		t.Errorf("got %v", result)
+	}
+	sshuretest.Eventually(t, "the command to stop", func() bool { return sleepers(host) == "0" })
+}
+
 func TestCutLinkIsUnknown(t *testing.T) {
 	home, host := fleet(t, 1, sshuretest.Account{})
 	relay := sshuretest.NewRelay(t, host)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ func explain(err error) failure {
 	case errors.As(err, &need):
 		f.Diagnosis, diagnosed = need.Diagnosis, need
 	default:
-		f.Message = err.Error()
+		f.Message = strings.ReplaceAll(err.Error(), context.DeadlineExceeded.Error(), "timed out")
 		f.Certain = errors.As(err, &f.Cause)
 		return f
 	}

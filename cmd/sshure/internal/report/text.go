@@ -77,7 +77,7 @@ func (s *Stream) evidence(f failure, text string) string {
 }
 
 // wrapFix wraps fix without breaking a command that may be copied: one in
-// backquotes, after a colon, or one of ours.
+// backquotes, or after a colon.
 func wrapFix(fix string, width int) string {
 	const glue = "\x00" // Escaped text has none.
 	parts := strings.Split(fix, "`")
@@ -87,8 +87,6 @@ func wrapFix(fix string, width int) string {
 			from = 0
 		} else if colon := strings.LastIndex(part, ": "); colon >= 0 {
 			from = colon + len(": ")
-		} else if ours := strings.Index(part, "sshure "); ours >= 0 {
-			from = ours
 		}
 		parts[i] = part[:from] + strings.ReplaceAll(part[from:], " ", glue)
 	}

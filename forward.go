@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/identity"
 )
@@ -57,10 +58,13 @@ func (c *Conn) DialContext(ctx context.Context, network, address string) (net.Co
 func (c *Conn) diagnoseSocket(ctx context.Context, path string, refused *ssh.OpenChannelError) Diagnosis {
 	ctx, cancel := context.WithTimeout(ctx, explainPatience)
 	defer cancel()
-	out, _ := c.Shell(ctx, socketScript, path).Output()
+	out := &capped.Buffer{Limit: 64 << 10}
+	cmd := c.Shell(ctx, socketScript, path)
+	cmd.Stdout = out
+	_ = cmd.Run()
 	user := c.reached.Settings.User
 	// After the state comes ls's line: mode, links, owner, group.
-	fields := append(strings.Fields(string(out)), "")
+	fields := append(strings.Fields(string(out.Data)), "")
 	switch state := fields[0]; {
 	case state == "missing":
 		return Diagnosis{Cause: SocketMissing, Certain: true, Message: "there is no socket at " + path,

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,7 +42,10 @@ type Target struct {
 // Resolve works out how host would be reached, without connecting. An error means
 // bad input: a host, an option, a configuration file or the keyring.
 func (c *Client) Resolve(ctx context.Context, host Host) (*Target, error) {
-	c.setUp()
+	// With no home there is no default keyring, which is no reason not to log in.
+	if _, err := c.State(); err != nil && os.Getenv("SSHURE_STATE") != "" {
+		return nil, err
+	}
 	return c.resolve(ctx, host, 0)
 }
 
@@ -66,7 +70,6 @@ func (c *Client) resolve(ctx context.Context, host Host, depth int) (*Target, er
 	s := t.Settings
 	t.Ref = keyring.Ref{Name: host.Name, User: s.User, HostName: s.HostName, Port: s.Port, Via: t.via()}
 	var saved keyring.Access
-	// With no home there is no default keyring, which is no reason not to log in.
 	if c.state != nil {
 		if saved, err = c.state.Lookup(ctx, t.Ref); err != nil {
 			return nil, err

@@ -27,10 +27,15 @@ type sessions struct {
 	// ever open, and so the limit once full is set by a refusal.
 	open, opening, peak int
 	full                bool
-	used                int
-	spare               *session
+	// last ends the link with its session.
+	last  bool
+	used  int
+	spare *session
 	// changed is closed and replaced when a place comes free.
 	changed chan struct{}
+	// aside is held while a session gets a login of its own. Dropbear allows an
+	// address only five at once.
+	aside sync.Mutex
 }
 
 // A session is a channel that has been asked for.
@@ -89,7 +94,7 @@ func (c *Conn) OpenSession(ctx context.Context) (ssh.Channel, <-chan *ssh.Reques
 }
 
 // nextSession returns a channel that is open or on its way, or else something to
-// wait on. It returns neither where the link can have no further session.
+// wait on. It returns neither where the link can have no further session now.
 func (l *link) nextSession() (_ *session, changed <-chan struct{}) {
 	q := &l.sessions
 	q.mu.Lock()
@@ -97,12 +102,19 @@ func (l *link) nextSession() (_ *session, changed <-chan struct{}) {
 	switch {
 	case q.peak+q.opening > 0 && strings.Contains(l.info.ServerVersion, "tinyssh"):
 		return nil, nil
+	case q.open+q.opening > 0 && strings.Contains(l.info.ServerVersion, "dropbear_2022"):
+		// When one session's process ends, that release closes any other that has no
+		// command yet, then runs the command all the same and crashes.
+		if !l.info.Interactive {
+			return nil, nil
+		}
 	case q.spare != nil:
 		defer func() { q.spare = nil }()
 		return q.spare, nil
 	case !q.full || q.open+q.opening < max(q.peak, 1):
 		return l.askForSession(), nil
-	case q.changed == nil:
+	}
+	if q.changed == nil {
 		q.changed = make(chan struct{})
 	}
 	return nil, q.changed
@@ -162,6 +174,9 @@ func (l *link) askForSession() *session {
 		close(s.closed)
 		q.update(func() { q.open-- })
 		close(s.requests)
+		if q.last {
+			l.close()
+		}
 	}()
 	return s
 }
@@ -183,12 +198,18 @@ func (s *session) discard() {
 	}
 }
 
-// sessionOnNewLogin serves tinysshd, which allows one session on a connection.
+// sessionOnNewLogin serves servers that allow one session on a connection.
 func (c *Conn) sessionOnNewLogin(ctx context.Context) (ssh.Channel, <-chan *ssh.Request, error) {
+	c.sessions.aside.Lock()
 	l, err := c.client.login(ctx, c.reached)
+	c.sessions.aside.Unlock()
 	if err != nil {
 		return nil, nil, err
 	}
-	// The server hangs up when the session ends.
-	return (&Conn{link: l, target: c.target}).OpenSession(ctx)
+	l.sessions.last = true
+	channel, requests, err := (&Conn{link: l, target: c.target}).OpenSession(ctx)
+	if err != nil {
+		l.close()
+	}
+	return channel, requests, err
 }

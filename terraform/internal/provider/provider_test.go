@@ -282,3 +282,24 @@ resource "terraform_data" "provisioned" {
 		t.Error("the plan or the state holds the gateway's key")
 	}
 }
+
+func TestExamplesAreValidAndShown(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	examples, _ := filepath.Glob("../../examples/*/sshure_*/*.tf")
+	if len(examples) != 6 {
+		t.Fatalf("found %q, want one for each kind", examples)
+	}
+	for _, example := range examples {
+		folder := filepath.Dir(example)
+		text, err := os.ReadFile(example)
+		p.must(err)
+		page, err := os.ReadFile(filepath.Join("../../docs", filepath.Base(filepath.Dir(folder)), strings.TrimPrefix(filepath.Base(folder), "sshure_")+".md"))
+		if err != nil || !strings.Contains(string(page), string(text)) {
+			t.Errorf("%s is not on its page: %v", example, err)
+		}
+		p.WriteFile(filepath.Base(folder)+".tf", string(text))
+	}
+	p.write("")
+	p.tofu("validate", 0)
+}

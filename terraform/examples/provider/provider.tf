@@ -1,0 +1,9 @@
+terraform {
+  required_providers {
+    sshure = { source = "sshure/sshure" }
+  }
+}
+
+provider "sshure" {
+  state = "vault://secret/sshure"
+}

@@ -7,6 +7,8 @@ require (
 	golang.org/x/crypto v0.62.0
 )
 
+require github.com/klauspost/compress v1.21.0 // indirect
+
 require (
 	github.com/Microsoft/go-winio v0.6.4 // indirect
 	github.com/a8m/envsubst v1.4.3 // indirect

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 
 	"github.com/sshure/sshure/internal/remote"
@@ -87,6 +88,11 @@ func (c *Cmd) Start() error {
 	c.begun = true
 	job := c.job
 	job.Env, job.Dir, job.Sudo, job.Stdin = c.Env, c.Dir, c.Sudo, c.Stdin != nil
+	var local []string // a script's results should not depend on the caller's locale
+	if job.Kind == remote.Line {
+		local = os.Environ()
+	}
+	job.Offer = c.conn.Target().Settings.Environment(local)
 	process, err := c.conn.remote().Start(c.ctx, job)
 	if err != nil {
 		err = c.explain(err)

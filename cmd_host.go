@@ -38,6 +38,7 @@ func (c *Conn) remote() *remote.Host {
 			Password: c.sudoPassword,
 			Spare:    c.spare,
 			Timeout:  cmp.Or(c.Client().LoginTimeout, 30*time.Second),
+			Root:     c.Target().Settings.User == "root",
 			Limit:    limit,
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/remote"
 )
 
@@ -63,7 +64,7 @@ func ReadFile(ctx context.Context, conn *sshure.Conn, name string, options Optio
 		return nil, 0, errNoPath
 	}
 	name = hostPath(name)
-	var content limitedBuffer
+	content := capped.Buffer{Limit: maxRead}
 	cmd := conn.Shell(ctx, `export LC_ALL=C; line=$(ls -lnLd "$1") && printf %.10s "$line" && { [ ! -f "$1" ] || exec cat "$1"; }`, name)
 	cmd.Sudo, cmd.Stdout = options.Sudo, &content
 	err := cmd.Run()
@@ -76,11 +77,11 @@ func ReadFile(ctx context.Context, conn *sshure.Conn, name string, options Optio
 	case err != nil:
 		return readBySFTP(ctx, conn, name, options, err)
 	}
-	mode, ok := parseMode(string(content.data[:min(10, len(content.data))]))
+	mode, ok := parseMode(string(content.Data[:min(10, len(content.Data))]))
 	if !ok || !mode.IsRegular() {
 		return nil, 0, fmt.Errorf("%s is not a regular file", name)
 	}
-	return content.data[10:], mode, nil
+	return content.Data[10:], mode, nil
 }
 
 func readBySFTP(ctx context.Context, conn *sshure.Conn, name string, options Options, why error) ([]byte, fs.FileMode, error) {
@@ -95,19 +96,9 @@ func readBySFTP(ctx context.Context, conn *sshure.Conn, name string, options Opt
 	} else if !info.Mode().IsRegular() {
 		return nil, 0, fmt.Errorf("%s is not a regular file", name)
 	}
-	var content limitedBuffer
+	content := capped.Buffer{Limit: maxRead}
 	if err := files.read(name, &content); err != nil {
 		return nil, 0, sftpError(ctx, err)
 	}
-	return content.data, info.Mode() & modeBits, nil
-}
-
-type limitedBuffer struct{ data []byte }
-
-func (b *limitedBuffer) Write(p []byte) (int, error) {
-	if len(b.data)+len(p) > maxRead {
-		return 0, errors.New("the file is too large to read into memory")
-	}
-	b.data = append(b.data, p...)
-	return len(p), nil
+	return content.Data, info.Mode() & modeBits, nil
 }

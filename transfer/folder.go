@@ -1,11 +1,13 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -60,24 +62,35 @@ func (p *plan) apply(ctx context.Context, dst folder, width int, fill func(files
 	if err == nil {
 		err = p.commit(ctx, dst, width)
 	}
-	for _, stage := range p.stages() {
-		if removeErr := dst.RemoveAll(stage); err == nil {
-			err = removeErr
+	clean := context.WithoutCancel(ctx)
+	err = cmp.Or(err, inParallel(clean, width, p.stages(), func(_ context.Context, stage string) error { return dst.RemoveAll(stage) }))
+	for _, level := range slices.Backward(levels(p.finish)) {
+		if err != nil {
+			break
 		}
-	}
-	if err != nil {
-		return err
-	}
-	for _, it := range p.finish {
-		err := dst.Chmod(it.name, it.mode&modeBits)
-		if err == nil && !it.mtime.IsZero() {
-			err = dst.Chtimes(it.name, it.mtime, it.mtime)
-		}
-		if err != nil && !errors.Is(err, fs.ErrPermission) { // a shared folder keeps its own
+		err = inParallel(ctx, width, level, func(_ context.Context, it item) error {
+			err := dst.Chmod(it.name, it.mode&modeBits)
+			if err == nil && !it.mtime.IsZero() {
+				err = dst.Chtimes(it.name, it.mtime, it.mtime)
+			}
+			if errors.Is(err, fs.ErrPermission) { // a shared folder keeps its own
+				return nil
+			}
 			return err
-		}
+		})
 	}
-	return nil
+	return err
+}
+
+// levels groups folders by their depth, the outermost first.
+func levels(folders []item) (levels [][]item) {
+	for _, it := range folders {
+		for len(levels) <= it.depth() {
+			levels = append(levels, nil)
+		}
+		levels[it.depth()] = append(levels[it.depth()], it)
+	}
+	return levels
 }
 
 func (p *plan) gather(ctx context.Context, dst folder, width int, fill func([]item) error) error {
@@ -86,13 +99,12 @@ func (p *plan) gather(ctx context.Context, dst folder, width int, fill func([]it
 			return err
 		}
 	}
+	var stages []item
 	for _, stage := range p.stages() {
-		if err := dst.Mkdir(stage, 0o700); err != nil {
-			return err
-		}
+		stages = append(stages, item{staged: stage})
 	}
-	for _, it := range p.folders {
-		if err := dst.Mkdir(it.staged, 0o700); err != nil {
+	for _, level := range slices.Insert(levels(p.folders), 0, stages) {
+		if err := inParallel(ctx, width, level, func(_ context.Context, it item) error { return dst.Mkdir(it.staged, 0o700) }); err != nil {
 			return err
 		}
 	}

@@ -18,10 +18,12 @@ for program in find tar; do
 	command -v $program >/dev/null || { echo $program >&2 && exit 4; }
 done
 
-if [ "$(find / -prune -printf x 2>/dev/null)" = x ]; then
-	flavor=findutils
+case $(find /dev/null --version 2>/dev/null) in *"GNU findutils"*) flavor=findutils ;; *) flavor= ;; esac
+if [ "$flavor" ]; then
 	case $(tar --version 2>/dev/null) in *"GNU tar"*) flavor=gnu ;; esac
-	show() { find "$@" -printf '%M %s %T@ %U %G %p//\n' -type l -printf '> %p//\n%l\n\0'; }
+	# Other transfers' stages are private, and come and go.
+	c='[A-Z2-7][A-Z2-7][A-Z2-7][A-Z2-7]'
+	show() { find "$@" -printf '%M %s %T@ %U %G %p//\n' -type l -printf '> %p//\n%l\n\0' -o -name ".sshure-$c$c$c$c" -prune; }
 else
 	if stat -c %A / >/dev/null 2>&1; then
 		flavor=stat

@@ -17,6 +17,7 @@ import (
 // listLocal lists root. If only is not nil, it passes over other names in root.
 func listLocal(ctx context.Context, root string, only []string) (*tree, error) {
 	t := newTree(filepath.Clean(root))
+	t.uid = max(os.Getuid(), 0)
 	info, err := os.Stat(t.root)
 	if errors.Is(err, fs.ErrNotExist) {
 		return t, nil

@@ -23,6 +23,13 @@ type item struct {
 	staged string // where it is gathered, below the plan's root
 }
 
+func (it item) depth() int {
+	if it.name == "." {
+		return 0
+	}
+	return 1 + strings.Count(it.name, "/")
+}
+
 // A plan is all that turns a destination into a copy. It is carried out in the
 // order of its fields.
 //
@@ -114,7 +121,7 @@ func (p *plan) compare(top string, options Options) (map[string]entry, error) {
 		case it.name == ".":
 			continue
 		case sameKind && (it.mode.IsDir() || sameData):
-			if !it.isLink() && it.mode != old.mode && !old.mtime.IsZero() {
+			if !it.isLink() && it.mode != old.mode && !old.mtime.IsZero() && !it.mtime.IsZero() {
 				p.result.Updated = append(p.result.Updated, shown)
 				p.chmod = append(p.chmod, it)
 			} else if !it.mode.IsDir() {
@@ -212,8 +219,8 @@ func (p *plan) attributes(wanted map[string]entry) {
 			if name == "." { // a wrong mode on /tmp or a home folder would break logins
 				it.mode = old.mode
 			}
-			same := it.mode == old.mode && sameTime(it.mtime, old.mtime) || old.mtime.IsZero() || it.mtime.IsZero()
-			if !p.owns(old) || old.mtime.IsZero() || same && !touched[name] {
+			same := it.mode == old.mode && sameTime(it.mtime, old.mtime)
+			if !p.owns(old) || old.mtime.IsZero() || it.mtime.IsZero() || same && !touched[name] {
 				continue
 			}
 			if touched[name] && old.mode&0o300 != 0o300 {
@@ -222,9 +229,7 @@ func (p *plan) attributes(wanted map[string]entry) {
 		}
 		p.finish = append(p.finish, it)
 	}
-	// A longer name is never the parent of a shorter one, "." aside.
-	depth := func(it item) int { return len(strings.TrimSuffix("/"+it.name, "/.")) }
-	slices.SortFunc(p.finish, func(a, b item) int { return depth(b) - depth(a) })
+	slices.SortFunc(p.finish, func(a, b item) int { return b.depth() - a.depth() })
 	p.chmod = slices.DeleteFunc(p.chmod, func(it item) bool { return it.mode&fs.ModeDir != 0 && p.owns(p.to.entries[it.name]) })
 }
 

@@ -20,7 +20,7 @@ import (
 
 // sftpWidth is how many files are in flight at once, which hides the round
 // trips that each of them costs.
-const sftpWidth = 64
+const sftpWidth = 128
 
 // An sftpHost is a host without a shell, or without the programs for one.
 type sftpHost struct {

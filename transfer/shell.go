@@ -138,6 +138,9 @@ func (s *shell) run(ctx context.Context, tasks []task, size int64) error {
 			return drain(ctx, queue, func(ctx context.Context, do task) error { return do(ctx, conn) })
 		})
 	}
+	// Once the queue is empty, a login that is still under way is not waited for.
+	logins, enough := context.WithCancel(ctx)
+	defer enough()
 	extra := min(cmp.Or(s.options.Connections, 8)-1, int(size/perConnection))
 	if extra > 0 && s.far() && !s.conn.Info().Interactive {
 		machine, err := s.identify(ctx, s.conn)
@@ -146,7 +149,7 @@ func (s *shell) run(ctx context.Context, tasks []task, size int64) error {
 		}
 		for range extra {
 			group.Go(func() error {
-				conn := s.another(ctx, machine)
+				conn := s.another(logins, machine)
 				if conn == nil {
 					return nil
 				}
@@ -155,7 +158,10 @@ func (s *shell) run(ctx context.Context, tasks []task, size int64) error {
 			})
 		}
 	}
-	group.Go(func() error { return work(s.conn) })
+	group.Go(func() error {
+		defer enough()
+		return work(s.conn)
+	})
 	return group.Wait()
 }
 

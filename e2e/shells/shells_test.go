@@ -232,3 +232,12 @@ func TestCmd(t *testing.T) {
 		}
 	})
 }
+
+func TestEnvironmentFromTheConfig(t *testing.T) {
+	t.Setenv("SHELLS_SENT", "sent")
+	host := newRig(t, sshuretest.Config{Accounts: []sshuretest.Account{{Name: "alice"}}, Lines: []string{"AcceptEnv SHELLS_*"}})
+	conn := connect(t, host.client(t), sshure.Host{Name: "host", Options: []string{"SendEnv SHELLS_*", "SetEnv SHELLS_SET=set"}})
+	const line = `echo "$SHELLS_SENT,$SHELLS_SET"`
+	expect(t, conn.Line(t.Context(), line), "sent,set\n", "", 0)
+	expect(t, conn.Shell(t.Context(), line), ",set\n", "", 0)
+}

@@ -129,12 +129,15 @@ func TestSudoMissing(t *testing.T) {
 	t.Parallel()
 	host := newRig(t, sshuretest.Config{
 		Setup:    `while path=$(command -v sudo); do rm "$path"; hash -r; done`,
-		Accounts: []sshuretest.Account{{Name: "alice"}, {Name: "root"}},
+		Accounts: []sshuretest.Account{{Name: "alice"}, {Name: "root"}, {Name: "toor"}},
 	})
 	if err := asRoot(host.login(t, "alice").Command(t.Context(), "id"), "").Run(); !errors.Is(err, sshure.SudoMissing) {
 		t.Errorf("got %v", err)
 	}
-	expect(t, asRoot(host.login(t, "root").Command(t.Context(), "id", "-u"), ""), "0\n", "", 0)
+	host.Run("sed -i -E 's/^(toor:[^:]*):[0-9]+/\\1:0/' /etc/passwd; chown -R 0 /home/toor")
+	for _, user := range []string{"root", "toor"} {
+		expect(t, asRoot(host.login(t, user).Command(t.Context(), "id", "-u"), ""), "0\n", "", 0)
+	}
 }
 
 func TestSudoWithoutItsTerminal(t *testing.T) {

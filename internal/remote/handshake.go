@@ -24,7 +24,7 @@ type handshake struct {
 }
 
 // begin sends the command and answers the host until the job starts.
-func (p *Process) begin(ctx context.Context, plan *plan, command string, stdin bool, password *string) (*Process, error) {
+func (p *Process) begin(ctx context.Context, plan *plan, command string, j Job, password *string) (*Process, error) {
 	source, errSource := io.Reader(p.streams), io.Reader(p.streams.Stderr())
 	if p.relay != nil {
 		source, errSource = p.relay.Stdout, p.relay.Stderr
@@ -37,7 +37,7 @@ func (p *Process) begin(ctx context.Context, plan *plan, command string, stdin b
 	over := make(chan struct{})
 	report := func(e event) {
 		if e.name == eventStart || e.name == eventSudo {
-			if pid, err := strconv.ParseInt(e.arg, 10, 32); err == nil && pid > 1 && p.pid.CompareAndSwap(0, pid) {
+			if pid, err := strconv.ParseInt(e.arg, 10, 32); err == nil && pid > 0 && p.pid.CompareAndSwap(0, pid) {
 				close(p.known)
 			}
 		}
@@ -51,9 +51,9 @@ func (p *Process) begin(ctx context.Context, plan *plan, command string, stdin b
 
 	// With nothing to say, say so at once: that also ends a forced command that
 	// waits for input.
-	silent := !stdin && len(plan.scripts) == 0 && password == nil
+	silent := !j.Stdin && len(plan.scripts) == 0 && password == nil
 	go func() {
-		err := p.session.exec(command)
+		err := p.session.exec(command, j.Offer)
 		if err == nil && silent {
 			_ = p.CloseWrite()
 		}
@@ -63,12 +63,12 @@ func (p *Process) begin(ctx context.Context, plan *plan, command string, stdin b
 	err := h.run(ctx)
 	close(over)
 	if err == nil {
-		if !stdin && !silent {
+		if !j.Stdin && !silent {
 			_ = p.CloseWrite()
 		}
 		return p, nil
 	}
-	if !p.session.exited.Load() && !errors.Is(err, ErrRejected) && !errors.Is(err, ErrLost) && !p.Stop(ctx) && ctx.Err() != nil {
+	if !p.session.exited() && !errors.Is(err, ErrRejected) && !errors.Is(err, ErrLost) && !p.Stop(ctx) && ctx.Err() != nil {
 		err = fmt.Errorf("%w; %w", err, ErrRunning)
 	}
 	p.close()

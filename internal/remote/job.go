@@ -24,6 +24,7 @@ type Job struct {
 	Text  string
 	Args  []string
 	Env   []string // NAME=value
+	Offer []string // NAME=value, for the server to take or leave
 	Dir   string
 	Sudo  bool
 	Stdin bool // the caller has input for it

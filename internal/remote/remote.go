@@ -32,6 +32,8 @@ type Host struct {
 	Timeout time.Duration
 	// Limit is the length of the longest command that the server takes.
 	Limit int
+	// Root says that the login is root's, which saves asking the host.
+	Root bool
 
 	stopping       bool // its jobs stop other jobs, and are not stopped in turn
 	csh, root, tty atomic.Bool
@@ -63,7 +65,7 @@ func (h *Host) Start(ctx context.Context, j Job) (*Process, error) {
 	}
 	for range 3 {
 		start := h.startPlain
-		if j.Sudo && !h.root.Load() {
+		if j.Sudo && !h.Root && !h.root.Load() {
 			start = h.startSudo
 		}
 		if p, err := start(ctx, j); !errors.Is(err, errAgain) {
@@ -80,7 +82,7 @@ func (h *Host) startPlain(ctx context.Context, j Job) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.begin(ctx, plan, command, j.Stdin, nil)
+	return p.begin(ctx, plan, command, j, nil)
 }
 
 func (h *Host) newProcess(ctx context.Context) (*Process, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
@@ -25,7 +26,7 @@ var ErrRejected = errors.New("the server refuses to run commands")
 // A session is one exec request and its outcome.
 type session struct {
 	channel ssh.Channel
-	exited  atomic.Bool   // the status is in, though output may still come
+	status  chan struct{} // closed when the status is in, though output may still come
 	done    chan struct{} // closed with the channel; exit and err are then set
 	exit    Exit
 	err     error
@@ -36,7 +37,7 @@ func (h *Host) open(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{channel: channel, done: make(chan struct{}), err: ErrLost}
+	s := &session{channel: channel, status: make(chan struct{}), done: make(chan struct{}), err: ErrLost}
 	go func() {
 		defer close(s.done)
 		for request := range requests {
@@ -51,6 +52,15 @@ func (h *Host) open(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
+func (s *session) exited() bool {
+	select {
+	case <-s.status:
+		return true
+	default:
+		return false
+	}
+}
+
 // note handles a request of RFC 4254, section 6.10.
 func (s *session) note(request *ssh.Request) {
 	var status struct{ Code uint32 }
@@ -59,17 +69,22 @@ func (s *session) note(request *ssh.Request) {
 		Rest []byte `ssh:"rest"`
 	}
 	switch {
+	case s.exited():
 	case request.Type == "exit-status" && ssh.Unmarshal(request.Payload, &status) == nil:
 		s.exit, s.err = Exit{Code: int(status.Code)}, nil
-		s.exited.Store(true)
+		close(s.status)
 	case request.Type == "exit-signal" && ssh.Unmarshal(request.Payload, &signal) == nil:
 		s.exit, s.err = Exit{Code: -1, Signal: signal.Name}, nil
-		s.exited.Store(true)
+		close(s.status)
 	}
 	_ = request.Reply(false, nil)
 }
 
-func (s *session) exec(command string) error {
+func (s *session) exec(command string, environment []string) error {
+	for _, variable := range environment {
+		name, value, _ := strings.Cut(variable, "=")
+		_, _ = s.channel.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{name, value}))
+	}
 	ok, err := s.channel.SendRequest("exec", true, ssh.Marshal(struct{ Command string }{command}))
 	switch {
 	case err != nil:

@@ -53,6 +53,21 @@ func (p *Process) Stop(ctx context.Context) bool {
 	if p.host.Broken() {
 		return false
 	}
+	// Where each session has processes of its own, the second finds nothing to
+	// end. Only the job's status proves that it has.
+	stopped := p.pid.Load() == 1 || p.killSomehow(ctx)
+	if !p.session.exited() {
+		go p.session.signal("KILL")
+	}
+	select {
+	case <-p.session.status:
+	case <-p.session.done:
+	case <-ctx.Done():
+	}
+	return stopped && p.session.exited()
+}
+
+func (p *Process) killSomehow(ctx context.Context) bool {
 	if stopped, reached := p.kill(ctx, p.host); reached {
 		return stopped
 	}
@@ -82,8 +97,8 @@ func (p *Process) kill(ctx context.Context, via *Host) (stopped, reached bool) {
 		reached = err == nil
 		return channel, requests, err
 	}
-	job := Job{Kind: Script, Text: Compact(stopScript), Sudo: p.sudo}
-	job.Args = []string{strconv.FormatInt(p.pid.Load(), 10), strconv.FormatBool(p.session.exited.Load())}
+	job := Job{Kind: Script, Text: Compact(stopScript), Sudo: p.sudo && !p.host.root.Load()}
+	job.Args = []string{strconv.FormatInt(p.pid.Load(), 10), strconv.FormatBool(p.session.exited())}
 	killer, err := h.Start(ctx, job)
 	if err != nil && reached && job.Sudo {
 		job.Sudo = false // sudo passes a signal on to its program

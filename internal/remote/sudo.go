@@ -74,7 +74,7 @@ func (h *Host) startSudo(ctx context.Context, j Job) (*Process, error) {
 	// Without a shell around it, a sudoers rule for just that program matches.
 	if j.Kind == Line && j.Dir == "" && len(j.Env) == 0 && plainLine.MatchString(j.Text) {
 		words := strings.Fields(j.Text)
-		p, err := h.authorize(ctx, Job{Kind: Program, Text: words[0], Args: words[1:], Stdin: j.Stdin})
+		p, err := h.authorize(ctx, Job{Kind: Program, Text: words[0], Args: words[1:], Offer: j.Offer, Stdin: j.Stdin})
 		if !refusedFor(err, SudoNoProgram) {
 			return p, err
 		}
@@ -86,10 +86,11 @@ func (h *Host) startSudo(ctx context.Context, j Job) (*Process, error) {
 // need one. A password is tried by one job at a time until it has worked, and
 // never again once it has failed, since failures lock accounts.
 func (h *Host) authorize(ctx context.Context, j Job) (*Process, error) {
-	if password := h.password.Load(); password != nil {
-		return h.trySudo(ctx, j, password)
+	known := h.password.Load()
+	p, err := h.trySudo(ctx, j, known)
+	if refusedFor(err, SudoWrongPassword) { // it has been changed since
+		h.password.CompareAndSwap(known, nil)
 	}
-	p, err := h.trySudo(ctx, j, nil)
 	if !refusedFor(err, SudoNeedsPassword) || h.Password == nil {
 		return p, err
 	}
@@ -115,7 +116,7 @@ func (h *Host) authorize(ctx context.Context, j Job) (*Process, error) {
 	p, err = h.trySudo(ctx, j, &password)
 	if refusedFor(err, SudoWrongPassword) {
 		h.refused = err
-	} else if err == nil || refusedFor(err, SudoNoProgram) {
+	} else if err == nil || refusedFor(err, SudoNoProgram) || refusedFor(err, SudoDenied) {
 		h.password.Store(&password)
 	}
 	return p, err
@@ -138,7 +139,7 @@ func (h *Host) trySudo(ctx context.Context, j Job, password *string) (*Process, 
 		return nil, err
 	}
 	p.sudo = true
-	p, err = p.begin(ctx, plan, plan.fit(redirect, script), j.Stdin, password)
+	p, err = p.begin(ctx, plan, plan.fit(redirect, script), j, password)
 	if !tty && refusedFor(err, SudoNeedsTerminal) {
 		h.tty.Store(true)
 		return h.trySudo(ctx, j, password)

@@ -49,7 +49,10 @@ func (h *handshake) transportConfig() (config ssh.Config, hostKeys []string) {
 	if i := slices.Index(config.Ciphers, ssh.CipherAES128GCM); i > 0 && !h.configured(sshconfig.Ciphers) && (cpu.X86.HasAES || cpu.ARM64.HasAES) {
 		config.Ciphers = slices.Insert(slices.Delete(config.Ciphers, i, i+1), 0, ssh.CipherAES128GCM)
 	}
-	_, _ = fmt.Sscan(s.Get(sshconfig.RekeyLimit), &config.RekeyThreshold)
+	if limit := s.Int(sshconfig.RekeyLimit); limit > 0 {
+		// sshd takes no second key exchange before the login is over.
+		config.RekeyThreshold = uint64(max(limit, 2*maxBanner))
+	}
 	return config, hostKeys
 }
 

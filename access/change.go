@@ -62,7 +62,7 @@ func (c *change) warn(format string, args ...any) {
 // another controller has touched the record since we read it, so that nothing
 // acts on a stale plan, even after the claim has expired.
 func (c *change) update(ctx context.Context, edit func(*keyring.Record)) error {
-	record, err := c.ring.Update(ctx, c.ref, func(r *keyring.Record) error {
+	record, err := c.ring.Update(ctx, c.record.Ref(), func(r *keyring.Record) error {
 		fresh := r.Holds(c.claim) || r.Updated.Equal(c.record.Updated)
 		if err := r.Take(c.claim, lease); err != nil {
 			return busy(r.Claim)
@@ -99,7 +99,7 @@ func (c *change) close(ctx context.Context) {
 		c.claimed = false
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 		defer cancel()
-		_, _ = c.ring.Update(ctx, c.ref, func(r *keyring.Record) error {
+		_, _ = c.ring.Update(ctx, c.record.Ref(), func(r *keyring.Record) error {
 			r.Release(c.claim)
 			return nil
 		})

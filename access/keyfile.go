@@ -17,6 +17,7 @@ import (
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/remote"
 	"github.com/sshure/sshure/internal/sshd"
 )
 
@@ -137,7 +138,7 @@ func (k *keyFiles) read(ctx context.Context, files ...*keyFile) error {
 		args = append(args, f.path)
 	}
 	var out, stderr limitedBuffer
-	cmd := k.conn.Shell(ctx, readScript, args...)
+	cmd := k.conn.Shell(ctx, remote.Compact(readScript), args...)
 	cmd.Sudo, cmd.Stdout, cmd.Stderr = k.sudo, &out, &stderr
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("reading the key files: %w %s", err, escape.Line(string(bytes.TrimSpace(stderr))))
@@ -209,7 +210,7 @@ func (k *keyFiles) write(ctx context.Context, f *keyFile, content authkeys.File)
 	default:
 		sum, umask = "", "022" // sshd reads it as the user
 	}
-	cmd := k.conn.Shell(ctx, lockScript+writeScript, f.real, sum, cksum(content), umask)
+	cmd := k.conn.Shell(ctx, remote.Compact(lockScript+writeScript), f.real, sum, cksum(content), umask)
 	cmd.Sudo, cmd.Stdin = sudo, bytes.NewReader(content)
 	if _, err := cmd.Output(); err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto"
 	"net"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,7 +51,15 @@ func nameOf(ctx context.Context, client *sshure.Client, host sshure.Host) (keyri
 	if err != nil {
 		return keyring.Name{}, err
 	}
-	return describe(ctx, plainSSH(client), host.Name, target)
+	ring, err := client.State()
+	if err != nil {
+		return keyring.Name{}, err
+	}
+	record, err := ring.Get(ctx, target.Ref)
+	if err != nil {
+		return keyring.Name{}, err
+	}
+	return describe(ctx, plainSSH(client), record, host.Name, target)
 }
 
 // plainSSH returns a client that resolves names as ssh does without flags. It
@@ -63,23 +70,23 @@ func plainSSH(client *sshure.Client) *sshure.Client {
 
 // describe compares target, which was asked for as typed, with where plain ssh
 // goes for the same host.
-func describe(ctx context.Context, plain *sshure.Client, typed string, target *sshure.Target) (keyring.Name, error) {
+func describe(ctx context.Context, plain *sshure.Client, record *keyring.Record, typed string, target *sshure.Target) (keyring.Name, error) {
 	parsed, err := sshconfig.ParseTarget(typed)
 	if err != nil {
 		return keyring.Name{Typed: typed}, nil //nolint:nilerr // an inventory's label, which ssh would not take either
+	}
+	for _, name := range record.Names {
+		// It is the record that gave this name a meaning, so there is nothing new to learn.
+		if known, _ := sshconfig.ParseTarget(name.Typed); name.Supplied && known.Host == parsed.Host && !strings.EqualFold(record.HostName, target.Ref.HostName) {
+			return name, nil
+		}
 	}
 	bare, err := plain.Resolve(ctx, sshure.Host{Name: parsed.Host})
 	if err != nil {
 		return keyring.Name{}, err
 	}
-	ring, err := plain.State()
-	if err != nil {
-		return keyring.Name{}, err
-	}
 	name := keyring.Name{Typed: typed, User: bare.Ref.User, Port: bare.Ref.Port}
-	name.OwnKeys = slices.ContainsFunc(bare.Settings.Values(sshconfig.IdentityFile), func(v sshconfig.Value) bool {
-		return v.Origin.Line > 0 && !strings.HasPrefix(v.Origin.File, ring.String()+string(filepath.Separator))
-	})
+	name.OwnKeys = slices.ContainsFunc(bare.Settings.Values(sshconfig.IdentityFile), func(v sshconfig.Value) bool { return v.Origin.Line > 0 })
 	switch {
 	case strings.EqualFold(bare.Ref.HostName, target.Ref.HostName):
 	case strings.EqualFold(bare.Ref.HostName, parsed.Host):

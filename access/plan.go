@@ -57,19 +57,22 @@ func (c *change) plan(ctx context.Context) (*plan, error) {
 
 func (p *plan) describeNames(ctx context.Context) error {
 	for _, a := range p.aliases {
-		name, err := describe(ctx, p.plain, a.typed, a.target)
+		name, err := describe(ctx, p.plain, p.record, a.typed, a.target)
 		if err != nil {
 			return err
 		}
 		p.names = append(p.names, name)
 		// For a name from an inventory, plain ssh has gone by something else so far.
-		other := p.ref
+		other := p.record.Ref()
 		if parsed, _ := sshconfig.ParseTarget(a.typed); parsed.Host != a.target.Settings.Host {
 			other.HostName = a.target.Settings.Host
-		} else if !name.Supplied || p.ref.Via != "" {
+		} else if !name.Supplied || other.Via != "" {
 			continue
 		}
-		if name, err = describe(ctx, p.plain, spell(other), a.target); err != nil {
+		if slices.ContainsFunc(p.record.Names, func(n keyring.Name) bool { return n.Typed == spell(other) }) {
+			continue
+		}
+		if name, err = describe(ctx, p.plain, p.record, spell(other), a.target); err != nil {
 			return err
 		}
 		p.names = append(p.names, name)

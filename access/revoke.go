@@ -14,6 +14,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
+	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/keyring"
 )
 
@@ -118,15 +119,27 @@ func (c *change) chooseRevoked() error {
 	return nil
 }
 
-// proveAnother looks for a survivor among the credentials that the login did not
-// get to. Only those that the host is likely to take are worth a failed login.
+// proveAnother looks for a survivor among our other credentials. Only those that
+// the host is likely to take are worth a failed login.
 func (c *change) proveAnother(ctx context.Context) error {
 	var candidates []ssh.PublicKey
-	for _, attempt := range c.files.conn.Info().Attempts {
-		_, certificate := attempt.Key.(*ssh.Certificate)
-		if attempt.Outcome == sshure.NotTried && !c.removes(attempt.Key) && (certificate || len(c.files.lines(attempt.Key)) > 0) {
-			candidates = append(candidates, attempt.Key)
+	consider := func(key ssh.PublicKey) {
+		untried := outcome(c.files.conn.Info().Attempts, key) == sshure.NotTried
+		if untried && !c.removes(key) && (identity.IsCertificate(key) || len(c.files.lines(key)) > 0) {
+			candidates = append(candidates, key)
 		}
+	}
+	for _, key := range c.record.Live() {
+		consider(key.Public.SSH())
+	}
+	for _, signer := range c.host.Signers {
+		consider(signer.PublicKey())
+	}
+	ctx, hangUpOnAgent := context.WithCancel(ctx)
+	defer hangUpOnAgent()
+	sources := identity.Sources{Settings: c.files.conn.Target().Settings, Files: new(identity.Files)}
+	for _, id := range sources.Rest(ctx, nil) {
+		consider(id.Key)
 	}
 	for _, key := range candidates {
 		conn, err := c.prove(ctx, key)

@@ -68,7 +68,7 @@ func hostConfig(r *Record, dir string) (string, error) {
 func matchLine(r *Record, name Name, route Route, local string) (line string, exact bool) {
 	to := r.ref().by(route)
 	users, ports := []string{r.User, to.User}, []int{r.Port, to.Port}
-	bareUser, barePort := name.Supplied || name.User == r.User, name.Supplied || name.Port == r.Port
+	bareUser, barePort := name.Supplied || slices.Contains(users, name.User), name.Supplied || slices.Contains(ports, name.Port)
 	if bareUser && local != "" {
 		users = append(users, local)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/cmd/sshure/internal/report"
 	"github.com/sshure/sshure/keyring"
+	"github.com/sshure/sshure/keyring/vault"
 )
 
 func stateCommand(a *app) *cobra.Command {
@@ -68,7 +69,7 @@ func copyState(ctx context.Context, a *app, dir string, export bool) error {
 	if dir == "" {
 		return badUsage("DIR is empty")
 	}
-	folder, err := keyring.Open(dir)
+	folder, err := vault.Open(dir)
 	if err != nil {
 		return badInput(err)
 	}

@@ -77,8 +77,10 @@ type Report struct {
 	// Key is the fingerprint of the managed key, and PrivateKey its path or URL.
 	Key        string `json:"key,omitempty"`
 	PrivateKey string `json:"private_key,omitempty"`
-	// Installed is the file on the host that got a new line, if one did.
+	// Installed is the file on the host that got new lines, if one did, and Rescue
+	// the fingerprints of the rescue keys among them.
 	Installed string    `json:"installed,omitempty"`
+	Rescue    []string  `json:"rescue,omitempty"`
 	Removed   []Removal `json:"removed,omitempty"`
 }
 

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/keyring"
 )
 
@@ -40,7 +42,6 @@ type change struct {
 	key      keyring.Key     // the managed key to end with; none when revoking
 	survivor ssh.PublicKey   // the proven way in that stays; nil for a password
 	old      []ssh.PublicKey // the keys to remove
-	secured  bool
 
 	report   Report
 	warnings []string
@@ -114,10 +115,17 @@ func (c *change) hangUp() {
 }
 
 // prove logs in again with key alone, and also asks the server about probe.
+// That is free, since sshd penalises only a connection that ends without a
+// login, but each refusal counts against MaxAuthTries.
 func (c *change) prove(ctx context.Context, key ssh.PublicKey, probe ...ssh.PublicKey) (*sshure.Conn, error) {
 	host := c.host
-	host.Probe = probe
+	if tries, _ := strconv.Atoi(c.files.server.Settings(c.files.self).Get("MaxAuthTries")); key != nil {
+		host.Probe = probe[:max(0, min(len(probe), tries/2))]
+	}
 	conn, err := prove(ctx, c.client, host, c.hostKey, key, c.Sudo)
+	if len(host.Probe) > 0 && len(attemptsOf(err)) > 0 && outcome(attemptsOf(err), key) == sshure.NotTried {
+		return c.prove(ctx, key) // the server allows fewer tries than we could tell
+	}
 	if err == nil && key == nil && c.removes(acceptedKey(conn.Info()).Key) {
 		return nil, errors.Join(errors.New("the login used a key that is to go"), conn.Close())
 	}
@@ -130,7 +138,7 @@ func (c *change) removes(key ssh.PublicKey) bool {
 	if cert, ok := key.(*ssh.Certificate); ok {
 		authority = cert.SignatureKey
 	}
-	return slices.ContainsFunc(c.old, func(old ssh.PublicKey) bool { return same(old, key) || same(old, authority) })
+	return slices.ContainsFunc(c.old, func(old ssh.PublicKey) bool { return identity.Same(old, key) || identity.Same(old, authority) })
 }
 
 // unfinished adds to err what to do next.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -202,7 +203,7 @@ func (k *keyFiles) write(ctx context.Context, f *keyFile, content authkeys.File)
 	if err := f.checkWritable(); err != nil {
 		return err
 	}
-	sum, umask, sudo := cksum(f.content), "077", k.sudo
+	sum, umask, sudo := checksums(f.content), "077", k.sudo
 	switch {
 	case f.state == "writable":
 	case f.inHome():
@@ -210,7 +211,7 @@ func (k *keyFiles) write(ctx context.Context, f *keyFile, content authkeys.File)
 	default:
 		sum, umask = "", "022" // sshd reads it as the user
 	}
-	cmd := k.conn.Shell(ctx, remote.Compact(lockScript+writeScript), f.real, sum, cksum(content), umask)
+	cmd := k.conn.Shell(ctx, remote.Compact(lockScript+writeScript), f.real, sum, checksums(content), umask)
 	cmd.Sudo, cmd.Stdin = sudo, bytes.NewReader(content)
 	if _, err := cmd.Output(); err != nil {
 		return err
@@ -222,9 +223,9 @@ func (k *keyFiles) write(ctx context.Context, f *keyFile, content authkeys.File)
 	return nil
 }
 
-// cksum returns what POSIX's cksum prints for data. That is the one checksum
-// every host has, and hash/crc32 computes only its bit-reversed relatives.
-func cksum(data []byte) string {
+// checksums returns data's SHA-256, and then what POSIX's cksum prints for it.
+// hash/crc32 computes only the bit-reversed relatives of that one.
+func checksums(data []byte) string {
 	var crc uint32
 	feed := func(b byte) {
 		crc ^= uint32(b) << 24
@@ -238,9 +239,5 @@ func cksum(data []byte) string {
 	for n := len(data); n > 0; n >>= 8 {
 		feed(byte(n))
 	}
-	return fmt.Sprintf("%d %d", ^crc, len(data))
-}
-
-func same(a, b ssh.PublicKey) bool {
-	return a != nil && b != nil && bytes.Equal(a.Marshal(), b.Marshal())
+	return fmt.Sprintf("%x %d %d", sha256.Sum256(data), ^crc, len(data))
 }

@@ -1,10 +1,11 @@
 # shellcheck shell=sh
 # Replaces a key file with standard input, unless somebody else has changed it:
 # that is exit status 73. It follows lock.sh.
-# $1: the file's path without links. $2: its cksum, empty if it does not exist.
-# $3: the cksum of the new content. $4: the umask for what has to be created.
+# $1: the file's path without links. $2: its "SHA-256 CRC size", empty if it does
+# not exist. $3: the same for the new content. $4: the umask for what is created.
 
-dir=${1%/*} name=${1##*/} old_sum=$2 new_sum=$3
+dir=${1%/*} name=${1##*/} sum=cksum old_sum=${2#* } new_sum=${3#* }
+command -v cksum >/dev/null || sum=sha256sum old_sum=${2:+"${2%% *} "} new_sum="${3%% *} " # OpenWrt
 umask "$4"
 changed() { exit 73; }
 fail() {
@@ -71,7 +72,7 @@ cat >new && sync new || { [ -e new ] || changed; exit 1; }
 locked=yes
 lock_keys
 [ ! -L "$file" ] || changed
-sums=$(cksum -- new "$file" 2>/dev/null)
+sums=$($sum -- new "$file" 2>/dev/null)
 case $sums in
 "$new_sum new") [ -z "$old_sum" ] && [ ! -e "$file" ] || changed ;;
 "$new_sum new"?"$old_sum $file") ;;
@@ -89,6 +90,6 @@ fi
 # A file that is mounted, or not ours to replace, is written over and then cut
 # to size, so that it is never empty. Root does not do that in a user's folder.
 [ -n "$old_sum" ] && { [ -n "$ours" ] || [ "$(id -u)" != 0 ]; } || fail "${error:-$1 cannot be replaced with its owner and mode}"
-overwrite() { cat "$1" 1<>"$file" && dd if=/dev/null of="$file" bs=1 seek="${2#* }" 2>/dev/null && sync "$file"; }
+overwrite() { cat "$1" 1<>"$file" && dd if=/dev/null of="$file" bs=1 seek="${2##* }" 2>/dev/null && sync "$file"; }
 cat -- "$file" >old || exit
-overwrite new "$new_sum" || { overwrite old "$old_sum"; exit 1; }
+overwrite new "$3" || { overwrite old "$2"; exit 1; }

@@ -62,6 +62,31 @@ func nameOf(ctx context.Context, client *sshure.Client, host sshure.Host) (keyri
 	return describe(ctx, plainSSH(client), record, host.Name, target)
 }
 
+func (p *plan) describeNames(ctx context.Context) error {
+	for _, a := range p.aliases {
+		name, err := describe(ctx, p.plain, p.record, a.typed, a.target)
+		if err != nil {
+			return err
+		}
+		p.names = append(p.names, name)
+		// For a name from an inventory, plain ssh has gone by something else so far.
+		other := p.record.Ref()
+		if parsed, _ := sshconfig.ParseTarget(a.typed); parsed.Host != a.target.Settings.Host {
+			other.HostName = a.target.Settings.Host
+		} else if !name.Supplied || other.Via != "" {
+			continue
+		}
+		if slices.ContainsFunc(p.record.Names, func(n keyring.Name) bool { return n.Typed == spell(other) }) {
+			continue
+		}
+		if name, err = describe(ctx, p.plain, p.record, spell(other), a.target); err != nil {
+			return err
+		}
+		p.names = append(p.names, name)
+	}
+	return nil
+}
+
 // plainSSH returns a client that resolves names as ssh does without flags. It
 // makes no connections, so it need not be closed.
 func plainSSH(client *sshure.Client) *sshure.Client {

@@ -3,21 +3,15 @@ package access
 import (
 	"cmp"
 	"context"
-	"crypto"
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/rsa"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/authkeys"
+	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/keyring"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -55,37 +49,12 @@ func (c *change) plan(ctx context.Context) (*plan, error) {
 	return p, nil
 }
 
-func (p *plan) describeNames(ctx context.Context) error {
-	for _, a := range p.aliases {
-		name, err := describe(ctx, p.plain, p.record, a.typed, a.target)
-		if err != nil {
-			return err
-		}
-		p.names = append(p.names, name)
-		// For a name from an inventory, plain ssh has gone by something else so far.
-		other := p.record.Ref()
-		if parsed, _ := sshconfig.ParseTarget(a.typed); parsed.Host != a.target.Settings.Host {
-			other.HostName = a.target.Settings.Host
-		} else if !name.Supplied || other.Via != "" {
-			continue
-		}
-		if slices.ContainsFunc(p.record.Names, func(n keyring.Name) bool { return n.Typed == spell(other) }) {
-			continue
-		}
-		if name, err = describe(ctx, p.plain, p.record, spell(other), a.target); err != nil {
-			return err
-		}
-		p.names = append(p.names, name)
-	}
-	return nil
-}
-
 // inherit takes over the key that got us in, if it belongs to the record that
 // the host had before ssh_config changed. That record stays: it may describe a
 // machine that this one was cloned from.
 func (p *plan) inherit(ctx context.Context) error {
 	login := keyring.PublicKeyOf(p.login.Key)
-	if p.login.Kind != "managed" || p.record.Key(login) != nil {
+	if p.login.Kind != identity.Managed || p.record.Key(login) != nil {
 		return nil
 	}
 	namesake, err := p.ring.Namesake(ctx, p.ref)
@@ -114,8 +83,11 @@ func (p *plan) chooseKey() (err error) {
 		}
 	}
 	usable := p.record.In(keyring.Pending)
-	if p.verb == adopt {
-		usable = append(usable, p.record.In(keyring.Current)...)
+	for _, key := range p.record.In(keyring.Current) {
+		// One that has left the host is not put back: it may have been revoked.
+		if public := key.Public.SSH(); p.verb == adopt && (identity.Same(public, p.login.Key) || len(p.files.lines(public)) > 0) {
+			usable = append(usable, key)
+		}
 	}
 	for _, key := range usable {
 		if _, err := key.Signer(); err == nil {
@@ -130,43 +102,21 @@ func (p *plan) chooseKey() (err error) {
 	return err
 }
 
-type keyType struct {
-	algorithm string
-	private   func() (crypto.PrivateKey, error)
-}
-
-var keyTypes = []keyType{
-	{ssh.KeyAlgoED25519, func() (crypto.PrivateKey, error) {
-		_, private, err := ed25519.GenerateKey(rand.Reader)
-		return private, err
-	}},
-	{ssh.KeyAlgoECDSA256, func() (crypto.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }},
-	{ssh.KeyAlgoRSASHA512, func() (crypto.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 4096) }},
-}
-
-func (t keyType) generate() (keyring.Key, error) {
-	private, err := t.private()
-	if err != nil {
-		return keyring.Key{}, err
-	}
-	return keyring.NewKey(private, keyring.Pending)
-}
-
 // chooseOld settles which credential is the bootstrap, and which keys go.
 func (p *plan) chooseOld() {
 	for _, key := range p.record.Keys {
 		public := key.Public.SSH()
-		cameBack := same(public, p.login.Key) || p.verb == rotate && len(p.files.lines(public)) > 0
+		cameBack := identity.Same(public, p.login.Key) || p.verb == rotate && len(p.files.lines(public)) > 0
 		if key.Public != p.key.Public && key.State != keyring.Imported && (key.State != keyring.Archived || cameBack) {
 			p.old = append(p.old, public)
 		}
 	}
 
 	p.bootstrap = p.record.Bootstrap
-	managed := p.login.Kind == "managed" || p.record.Key(keyring.PublicKeyOf(p.login.Key)) != nil
+	managed := p.login.Kind == identity.Managed || p.record.Key(keyring.PublicKeyOf(p.login.Key)) != nil
 	if !managed && (p.bootstrap == nil || len(p.record.In(keyring.Current)) == 0) {
 		p.bootstrap = &keyring.Bootstrap{Kind: p.login.Kind, Public: keyring.PublicKeyOf(p.login.Key), State: keyring.Current}
-		if p.login.Kind == "file" {
+		if p.login.Kind == identity.File {
 			p.bootstrap.Path, _ = filepath.Abs(p.login.Name) // without a path, the public half is saved
 		}
 	}
@@ -176,7 +126,7 @@ func (p *plan) chooseOld() {
 		p.warn("no bootstrap key is on record, so there is none to retire")
 	case b.Public.SSH() == nil:
 		p.warn("the first login used a password, which still works; there is no key to retire")
-	case p.record.Key(b.Public) != nil, slices.Contains(p.record.Rescue, b.Public), slices.ContainsFunc(p.Rescue, func(e authkeys.Entry) bool { return same(e.Key, b.Public.SSH()) }):
+	case p.record.Key(b.Public) != nil, slices.Contains(p.record.Rescue, b.Public), slices.ContainsFunc(p.Rescue, func(e authkeys.Entry) bool { return identity.Same(e.Key, b.Public.SSH()) }):
 		p.warn("the bootstrap key %s stays, since it is a managed or rescue key too", b.Public.Fingerprint())
 	case b.State != keyring.Archived || len(p.files.lines(b.Public.SSH())) > 0:
 		p.old = append(p.old, b.Public.SSH())
@@ -187,62 +137,11 @@ func (p *plan) chooseOld() {
 func (c *change) hasSpare(bootstrap *keyring.Bootstrap) bool {
 	stays := func(key keyring.PublicKey) bool { return !c.removes(key.SSH()) && len(c.files.lines(key.SSH())) > 0 }
 	if b := bootstrap; b != nil && b.State == keyring.Current && !c.removes(b.Public.SSH()) {
-		_, certificate := b.Public.SSH().(*ssh.Certificate)
-		if b.Public.SSH() == nil || certificate || stays(b.Public) {
+		if b.Public.SSH() == nil || identity.IsCertificate(b.Public.SSH()) || stays(b.Public) {
 			return true
 		}
 	}
 	return slices.ContainsFunc(c.record.Rescue, stays)
-}
-
-// chooseOptions carries over the restrictions of the way in that is replaced.
-func (p *plan) chooseOptions() error {
-	lines := p.files.lines(p.key.Public.SSH())
-	if p.present = len(lines) > 0; !p.present {
-		lines = p.files.lines(p.login.Key)
-	}
-	if cert, ok := p.login.Key.(*ssh.Certificate); ok && !p.present {
-		lines = []authkeys.Entry{{Options: certificateOptions(cert, p.files.of(p.files.self))}}
-	}
-	if len(lines) == 0 {
-		lines = []authkeys.Entry{{}}
-	}
-	for _, line := range lines {
-		options := line.Options.Without("no-touch-required", "verify-required")
-		if expiry, ok := options.Expiry(); ok {
-			switch date := expiry.Format(time.DateOnly); {
-			case p.Expiry == DropExpiry:
-				options, p.present = options.Without("expiry-time"), false
-			case p.Expiry != KeepExpiry && len(p.old) > 0:
-				return fmt.Errorf("our key's line has an expiry-time, which would lock us out on %s; pass --expiry keep or --expiry drop", date)
-			default:
-				p.warn("the managed key's line expires on %s; --expiry drop lifts that", date)
-			}
-		}
-		p.options = append(p.options, options)
-	}
-	return nil
-}
-
-// certificateOptions returns the options that bind a plain key as cert is bound.
-func certificateOptions(cert *ssh.Certificate, files []*keyFile) authkeys.Options {
-	var options authkeys.Options
-	for _, f := range files {
-		for _, line := range f.content.Find(cert.SignatureKey) {
-			if line.Options.Has("cert-authority") && options == nil {
-				options = line.Options.Without("cert-authority", "principals")
-			}
-		}
-	}
-	if from, ok := cert.CriticalOptions["source-address"]; ok && !options.Has("from") {
-		options = append(options, fmt.Sprintf("from=%q", from))
-	}
-	for _, right := range []string{"agent-forwarding", "port-forwarding", "pty", "user-rc", "X11-forwarding"} {
-		if _, ok := cert.Extensions["permit-"+right]; !ok {
-			options = append(options, "no-"+right)
-		}
-	}
-	return options
 }
 
 // chooseTarget picks the file for the new key: where it is already, or where
@@ -250,7 +149,7 @@ func certificateOptions(cert *ssh.Certificate, files []*keyFile) authkeys.Option
 func (p *plan) chooseTarget() error {
 	files := p.files.of(p.files.self)
 	if len(files) == 0 {
-		return fmt.Errorf("%w: AuthorizedKeysFile is none (%s)", ErrReadOnly, p.files.server.Settings(p.files.self).Origin("AuthorizedKeysFile"))
+		return fmt.Errorf("%w: AuthorizedKeysFile names none (%s)", ErrReadOnly, p.files.server.Settings(p.files.self).Origin("AuthorizedKeysFile"))
 	}
 	first := func(fits func(*keyFile) bool) *keyFile {
 		if i := slices.IndexFunc(files, fits); i >= 0 {
@@ -280,11 +179,6 @@ func (p *plan) note(key keyring.Key) func(*keyring.Record) {
 		}
 		for _, key := range p.inherited {
 			r.AddKey(key)
-		}
-		for _, entry := range p.Rescue {
-			if public := keyring.PublicKeyOf(entry.Key); !slices.Contains(r.Rescue, public) {
-				r.Rescue = append(r.Rescue, public)
-			}
 		}
 		r.AddKey(key)
 		r.Bootstrap = p.bootstrap
@@ -317,9 +211,8 @@ func (c *change) preview(p *plan) error {
 	if stored := c.record.Key(c.key.Public); stored != nil {
 		c.report.Key, c.report.PrivateKey = stored.Public.Fingerprint(), stored.Source()
 	}
-	if slices.Equal(p.add(p.target.content, c.key.Public.SSH()), p.target.content) {
+	if c.noteAdded(p.target.path, p.target.content, p.add(p.target.content, c.key.Public.SSH())); c.report.Installed == "" {
 		return nil
 	}
-	c.report.Installed = p.target.path
 	return p.target.checkWritable()
 }

@@ -15,9 +15,6 @@ import (
 	"github.com/sshure/sshure/keyring"
 )
 
-// maxProbes leaves the survivor room within sshd's default MaxAuthTries.
-const maxProbes = 3
-
 // A removal is one old key in one account.
 type removal struct {
 	Removal
@@ -51,16 +48,8 @@ func (c *change) retire(ctx context.Context) error {
 		return err
 	}
 
-	// Step 6: prove the survivor again. Asking about the old keys on the way is
-	// free, since sshd penalises only a connection that ends without a login.
-	var probe []ssh.PublicKey
-	if tries := c.files.server.Settings(c.files.self).Get("MaxAuthTries"); tries == "6" && c.survivor != nil {
-		probe = c.old[:min(len(c.old), maxProbes)]
-	}
-	conn, err := c.prove(ctx, c.survivor, probe...)
-	if len(probe) > 0 && len(attemptsOf(err)) > 0 {
-		conn, err = c.prove(ctx, c.survivor)
-	}
+	// Step 6: prove the survivor again, and ask about the old keys on the way.
+	conn, err := c.prove(ctx, c.survivor, c.old...)
 	if err != nil {
 		return c.restore(ctx, undos, err)
 	}

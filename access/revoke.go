@@ -66,15 +66,17 @@ func (c *change) findSurvivor(ctx context.Context) error {
 	if c.DryRun || len(c.record.Keys) == 0 {
 		return nil
 	}
+	b, survivor := c.record.Bootstrap, keyring.PublicKeyOf(c.survivor)
+	listed := c.record.Key(survivor) != nil || b != nil && b.Public == survivor
 	return c.update(ctx, func(r *keyring.Record) {
 		for _, key := range c.old {
-			if managed := r.Key(keyring.PublicKeyOf(key)); managed != nil {
-				managed.State = keyring.Archived // so that plain ssh turns to the survivor
+			if managed := r.Key(keyring.PublicKeyOf(key)); managed != nil && !listed {
+				managed.State = keyring.Archived // while it is live, plain ssh offers only listed keys
 			} else if len(c.files.lines(key)) > 0 {
 				setState(r, key, keyring.Retiring)
 			}
 		}
-		if managed := r.Key(keyring.PublicKeyOf(c.survivor)); managed != nil && managed.State != keyring.Imported && len(r.In(keyring.Current)) == 0 {
+		if managed := r.Key(survivor); managed != nil && managed.State != keyring.Imported && len(r.In(keyring.Current)) == 0 {
 			managed.State = keyring.Current
 		}
 	})
@@ -82,7 +84,7 @@ func (c *change) findSurvivor(ctx context.Context) error {
 
 func (c *change) chooseRevoked() error {
 	add := func(key ssh.PublicKey) {
-		if !slices.ContainsFunc(c.old, func(old ssh.PublicKey) bool { return same(old, key) }) {
+		if !slices.ContainsFunc(c.old, func(old ssh.PublicKey) bool { return identity.Same(old, key) }) {
 			c.old = append(c.old, key)
 		}
 	}

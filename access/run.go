@@ -36,19 +36,20 @@ type run struct {
 	ring    *keyring.Keyring
 	plain   *sshure.Client
 	changes []*change
+	failed  []*change               // those that could not secure a way in
+	holders func() (holders, error) // as they are once all hosts have tried
 	kept    atomic.Int32
 	queue   sync.Mutex // for edits that have met another
 
 	asking     sync.Mutex
 	asked      bool
 	consentErr error
-	records    func() ([]*keyring.Record, error) // as they are once all hosts are secured
 }
 
 func (r *run) all(ctx context.Context, hosts []sshure.Host) iter.Seq[sshure.Result[Report]] {
 	return func(yield func(sshure.Result[Report]) bool) {
 		r := &run{Options: r.Options, verb: r.verb, revoked: r.revoked, client: r.client, plain: plainSSH(r.client)}
-		r.records = sync.OnceValues(func() ([]*keyring.Record, error) { return r.ring.Records(ctx) })
+		r.holders = sync.OnceValues(func() (holders, error) { return findHolders(ctx, r.ring) })
 		targets := r.prepare(ctx, hosts)
 		defer func() {
 			for _, c := range r.changes {
@@ -69,13 +70,15 @@ func (r *run) all(ctx context.Context, hosts []sshure.Host) iter.Seq[sshure.Resu
 		waves := bastionsLast(targets)
 		for result := range inWaves(ctx, r.client.Pace, waves, r.step((*change).secure)) {
 			c := r.changes[result.Index]
-			c.took, c.secured = result.Took, result.Err == nil
-			if (!c.secured || len(c.old) == 0) && !finish(c, result.Err) {
+			if c.took = result.Took; result.Err != nil {
+				r.failed, c.old = append(r.failed, c), nil
+			}
+			if len(c.old) == 0 && !finish(c, result.Err) {
 				return
 			}
 		}
 		for i := range waves {
-			waves[i] = slices.DeleteFunc(waves[i], func(i int) bool { return !r.changes[i].secured || len(r.changes[i].old) == 0 })
+			waves[i] = slices.DeleteFunc(waves[i], func(i int) bool { return len(r.changes[i].old) == 0 })
 		}
 		for result := range inWaves(ctx, r.client.Pace, waves, r.step((*change).retire)) {
 			c := r.changes[result.Index]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
+	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/keyring"
 )
 
@@ -103,17 +104,26 @@ func (c *change) tryKey(ctx context.Context, p *plan) error {
 	if err != nil {
 		return err
 	}
-	if !slices.Equal(before, target.content) {
-		c.report.Installed = target.path
-	}
+	c.noteAdded(target.path, before, target.content)
 
 	// Step 3: prove it, unless the login of step 0 has done just that.
-	if c.report.Installed != "" || !same(c.login.Key, public) {
-		conn, err := c.prove(ctx, public)
+	if c.report.Installed != "" || len(c.Rescue) > 0 || !identity.Same(c.login.Key, public) {
+		var rescue []ssh.PublicKey
+		for _, entry := range c.Rescue {
+			if len(entry.Options) == 0 { // its own may well shut this machine out
+				rescue = append(rescue, entry.Key)
+			}
+		}
+		conn, err := c.prove(ctx, public, rescue...)
 		if err != nil {
 			return c.withdraw(ctx, p, before, err)
 		}
 		_ = conn.Close()
+		for _, key := range rescue {
+			if outcome(conn.Info().Attempts, key) == sshure.Refused {
+				return fmt.Errorf("the server refuses the rescue key %s, so no key was removed", ssh.FingerprintSHA256(key))
+			}
+		}
 	}
 	c.survivor = public
 
@@ -123,10 +133,27 @@ func (c *change) tryKey(ctx context.Context, p *plan) error {
 			setState(r, old, keyring.Retiring)
 		}
 		r.Key(c.key.Public).State = keyring.Current
+		for _, entry := range c.Rescue {
+			if rescue := keyring.PublicKeyOf(entry.Key); !slices.Contains(r.Rescue, rescue) {
+				r.Rescue = append(r.Rescue, rescue)
+			}
+		}
 		if len(c.old) == 0 {
 			r.Release(c.claim)
 		}
 	})
+}
+
+func (c *change) noteAdded(path string, before, after authkeys.File) {
+	if slices.Equal(before, after) {
+		return
+	}
+	c.report.Installed = path
+	for _, entry := range c.Rescue {
+		if len(before.Find(entry.Key)) < len(after.Find(entry.Key)) {
+			c.report.Rescue = append(c.report.Rescue, ssh.FingerprintSHA256(entry.Key))
+		}
+	}
 }
 
 // withdraw takes a key that failed its proof off the host again. before is the
@@ -137,7 +164,7 @@ func (c *change) withdraw(ctx context.Context, p *plan, before authkeys.File, fa
 	if ctx.Err() != nil {
 		return failure
 	}
-	if c.record.Key(c.key.Public).State != keyring.Pending || same(c.login.Key, public) {
+	if c.record.Key(c.key.Public).State != keyring.Pending || identity.Same(c.login.Key, public) {
 		return despite(failure, "the managed key does not log in", "nothing was removed")
 	}
 	// Once the key is no longer pending, no other controller comes to rely on it.

@@ -8,65 +8,78 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/authkeys"
+	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/keyring"
 )
+
+// holders maps each key to the records that count on it, as a live key or, for
+// want of a current one, as their bootstrap.
+type holders map[keyring.PublicKey][]*keyring.Record
+
+func findHolders(ctx context.Context, ring *keyring.Keyring) (holders, error) {
+	records, err := ring.Records(ctx)
+	h := holders{}
+	for _, r := range records {
+		for _, key := range r.Live() {
+			h[key.Public] = append(h[key.Public], r)
+		}
+		if b := r.Bootstrap; b != nil && b.State != keyring.Archived && len(r.In(keyring.Current)) == 0 {
+			h[b.Public] = append(h[b.Public], r)
+		}
+	}
+	return h, err
+}
+
+// others returns the holders of key, less the record of c.
+func (c *change) others(h holders, key ssh.PublicKey) []*keyring.Record {
+	return slices.DeleteFunc(slices.Clone(h[keyring.PublicKeyOf(key)]), func(r *keyring.Record) bool {
+		return r.String() == c.record.String() && r.Via == c.record.Via
+	})
+}
 
 // protectSharers makes sure that removing the old keys here strands no other
 // host that we know of. Hosts can read one key file, as Proxmox nodes and NFS
 // homes do, and each adopted host has a key of its own in it. That leaves those
-// that have none, and those whose key was copied from or to ours.
+// whose key was copied from or to ours, which get the survivor too, and those
+// that have none, which hold up the removal.
 func (c *change) protectSharers(ctx context.Context) error {
-	records, err := c.records()
+	h, err := c.holders()
 	if err != nil {
 		return err
 	}
-	var stranded []string
-	for _, other := range records {
-		if other.String() == c.record.String() && other.Via == c.record.Via {
-			continue
-		}
-		live := other.Live()
-		switch heir := c.record.Key(keyring.PublicKeyOf(c.survivor)); {
-		case !slices.ContainsFunc(live, func(k keyring.Key) bool { return c.removes(k.Public.SSH()) }):
-			if b := other.Bootstrap; b != nil && len(other.In(keyring.Current)) == 0 && c.removes(b.Public.SSH()) && c.verb != revoke {
-				stranded = append(stranded, other.Ref().Name)
-			}
-		case heir != nil:
-			if err := c.bequeath(ctx, other.Ref(), *heir); err != nil {
-				return err
+	var stranded string
+	heir := c.record.Key(keyring.PublicKeyOf(c.survivor))
+	for _, key := range c.old {
+		for _, other := range c.others(h, key) {
+			if other.Key(keyring.PublicKeyOf(key)) == nil {
+				stranded = other.Ref().Name
+			} else if heir != nil {
+				if err := c.bequeath(ctx, other.Ref(), *heir); err != nil {
+					return err
+				}
 			}
 		}
 	}
-	// A listed host that failed may depend on any key that is not a managed one.
-	if slices.ContainsFunc(c.old, func(key ssh.PublicKey) bool {
-		return c.record.Key(keyring.PublicKeyOf(key)) == nil && c.mayOpenOthers(key)
-	}) {
-		for _, other := range c.changes {
-			if !other.secured && (other.record == nil || len(other.record.In(keyring.Current)) == 0) {
-				stranded = append(stranded, other.host.Name)
-			}
+	b := c.record.Bootstrap
+	ours := c.login.Kind != identity.Managed && c.removes(c.login.Key) || b != nil && c.removes(b.Public.SSH())
+	for _, other := range c.failed {
+		adopted := other.record != nil && len(other.record.In(keyring.Current)) > 0
+		if c.removes(other.login.Key) || ours && !adopted {
+			stranded = other.host.Name
 		}
-	}
-	if len(stranded) == 0 {
-		return nil
 	}
 	for _, f := range c.files.of(c.files.self) {
-		if slices.Equal(f.content.Remove(c.old...), f.content) {
+		if stranded == "" || slices.Equal(f.content.Remove(c.old...), f.content) {
 			continue
 		}
-		if shared, err := c.mayBeShared(ctx, f); err != nil {
+		if shared, err := c.mayBeShared(ctx, h, f); err != nil {
 			return err
 		} else if shared {
-			return fmt.Errorf("the old key stays in %s: %s may share that file and has no managed key yet; adopt it (or run sshure state forget on it), then run this again", f.real, stranded[0])
+			return fmt.Errorf("the old key stays in %s: %s may share that file, and has no other proven key; adopt it first, or leave it out and run sshure state forget on it", f.real, stranded)
 		}
 	}
 	return nil
-}
-
-// mayOpenOthers reports whether key is one that we log in with.
-func (c *change) mayOpenOthers(key ssh.PublicKey) bool {
-	b := c.record.Bootstrap
-	return same(key, c.login.Key) || b != nil && same(key, b.Public.SSH())
 }
 
 // bequeath offers key wherever a key that we remove is offered.
@@ -89,19 +102,10 @@ var networkSource = regexp.MustCompile(`\n(//|/dev/fuse|[^ ]*:)`)
 
 // mayBeShared errs on the side of yes. It goes by where f is, and by whether
 // another host's managed key has turned up in it.
-func (c *change) mayBeShared(ctx context.Context, f *keyFile) (bool, error) {
-	if f.real != f.path || !f.inHome() {
+func (c *change) mayBeShared(ctx context.Context, h holders, f *keyFile) (bool, error) {
+	foreign := func(e authkeys.Entry) bool { return !c.removes(e.Key) && len(c.others(h, e.Key)) > 0 }
+	if f.real != f.path || !f.inHome() || slices.ContainsFunc(f.content.Entries(), foreign) {
 		return true, nil
-	}
-	records, err := c.records()
-	if err != nil {
-		return false, err
-	}
-	for _, entry := range f.content.Entries() {
-		key := keyring.PublicKeyOf(entry.Key)
-		if c.record.Key(key) == nil && slices.ContainsFunc(records, func(r *keyring.Record) bool { return r.Key(key) != nil }) {
-			return true, nil
-		}
 	}
 	out, err := c.files.conn.Shell(ctx, `df -P -- "$1" 2>/dev/null || :`, f.real).Output()
 	return networkSource.Match(out), err

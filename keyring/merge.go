@@ -1,20 +1,29 @@
 package keyring
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
 
 // Import copies the records of another keyring into k and returns them. No key
-// of either is lost. Where both know a host, the record that changed last says
-// which key is current, and a key that only the other has becomes [Imported].
+// of either is lost. Where both know a host, the record with the newest key says
+// which is current, and a key that only the other has becomes [Imported].
 // Claims are not copied.
 func (k *Keyring) Import(ctx context.Context, from *Keyring) ([]*Record, error) {
 	records, err := from.Records(ctx)
 	if err != nil {
 		return nil, err
+	}
+	for _, r := range records {
+		for _, key := range r.Live() {
+			if _, err := key.Signer(); err != nil {
+				return nil, &FormatError{File: from.String(), Reason: "a copy would lack a key of " + r.String() + ": " + err.Error()}
+			}
+		}
 	}
 	if _, err := k.Records(ctx); err != nil { // damage stops the work before it starts
 		return nil, err
@@ -38,7 +47,7 @@ func (k *Keyring) Import(ctx context.Context, from *Keyring) ([]*Record, error) 
 
 func (r *Record) merge(theirs *Record) {
 	newer, older := *r, *theirs
-	if theirs.Updated.After(r.Updated) {
+	if cmp.Or(theirs.lastKey().Compare(r.lastKey()), theirs.Updated.Compare(r.Updated)) > 0 {
 		newer, older = older, newer
 	}
 	r.Keys, r.Names = slices.Clone(newer.Keys), slices.Clone(older.Names)
@@ -47,13 +56,24 @@ func (r *Record) merge(theirs *Record) {
 		r.AddName(name)
 	}
 	for _, key := range older.Keys {
-		if known := r.Key(key.Public); known != nil && known.private == nil {
-			known.private = key.private
-		}
 		if key.State != Archived {
 			key.State = Imported
 		}
 		r.AddKey(key)
+		known := r.Key(key.Public)
+		if known.private = cmp.Or(known.private, key.private); len(newer.Live()) == 0 {
+			known.State = key.State // a backup undoes Forget
+		}
 	}
 	slices.SortStableFunc(r.Keys, func(a, b Key) int { return a.Created.Compare(b.Created) })
+}
+
+// lastKey returns when the newest managed key was made.
+func (r *Record) lastKey() (last time.Time) {
+	for _, key := range r.Keys {
+		if key.State != Imported && key.Created.After(last) {
+			last = key.Created
+		}
+	}
+	return last
 }

@@ -69,11 +69,14 @@ func describeKeyChange(r access.Report) string {
 	var lines []string
 	switch {
 	case r.Installed != "" && r.DryRun:
-		lines = append(lines, "would add a key to "+r.Installed)
+		lines = append(lines, "would have "+cmp.Or(r.Key, "a new key")+" in "+r.Installed)
 	case r.Installed != "":
-		lines = append(lines, fmt.Sprintf("added %s to %s", r.Key, r.Installed))
+		lines = append(lines, fmt.Sprintf("proved %s, now in %s", r.Key, r.Installed))
 	case r.Key != "":
 		lines = append(lines, "has "+r.Key)
+	}
+	for _, key := range r.Rescue {
+		lines = append(lines, "with the rescue key "+key)
 	}
 	for _, removal := range r.Removed {
 		text := fmt.Sprintf("%s is in no key file of %s", removal.Key, removal.User)

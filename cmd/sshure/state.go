@@ -31,7 +31,7 @@ func stateCommand(a *app) *cobra.Command {
 		Use:   "import DIR",
 		Short: "Copy a folder's keys into the state",
 		Long: `Merge an exported folder into the state. No key of either is lost. Where both
-know a host, the one that changed last says which key is current.`,
+know a host, the one with the newest key says which is current.`,
 		Example:           "  sshure state import ~/.ssh/sshure --state vault://secret/sshure",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeFolders,

@@ -36,6 +36,24 @@ func TestKeyFilesThatSSHDReallyReads(t *testing.T) {
 	s.says(s.host.Run("stat -c '%a %U' /etc/ssh/keys/alice /home/alice/my*"), "644 root\n600 alice\n")
 }
 
+func TestWildcardInAuthorizedKeysFile(t *testing.T) {
+	s := newSite(t, sshuretest.Config{
+		Daemon: sshuretest.OpenSSH105,
+		Lines:  []string{"AuthorizedKeysFile .ssh/keys.d/*"},
+		Setup:  "cd /home/alice/.ssh; install -d -o alice keys.d; cp -p authorized_keys keys.d/a; mv authorized_keys keys.d/b",
+	})
+	s.ok("adopt", "--retire", "web")
+	s.fileIs("/home/alice/.ssh/keys.d/a", s.line())
+	s.fileIs("/home/alice/.ssh/keys.d/b", "")
+}
+
+func TestHostWithBusyBoxAndNoCksum(t *testing.T) {
+	s := newSite(t, sshuretest.Config{Setup: `cd /usr/bin; busybox=$(command -v busybox); rm cksum
+for tool in sh cat cp ln ls mkdir mv readlink rm sha256sum sync tr; do "$busybox" ln -sf "$busybox" $tool; done`})
+	s.ok("adopt", "--retire", "web")
+	s.fileIs(keyFile, s.line())
+}
+
 func TestFileThatCannotBeRenamedOver(t *testing.T) {
 	for name, setup := range map[string]string{
 		"mounted":          "cp -p $f /home/alice/source; mount --bind /home/alice/source $f",
@@ -52,11 +70,11 @@ func TestFileThatCannotBeRenamedOver(t *testing.T) {
 func TestHostIsLeftAsItWas(t *testing.T) {
 	const onTmpfs = "cd /home/alice; cp -a .ssh old; mount -t tmpfs -o size=16k,mode=700,uid=$(id -u alice) none .ssh; cp -a old/* .ssh; "
 	for want, config := range map[string]sshuretest.Config{
-		"is read-only":                {Setup: "chmod 400 " + keyFile},
-		"authorized_keys is read-onl": {Setup: onTmpfs + "mount -o remount,ro /home/alice/.ssh"},
-		"No space left":               {Setup: onTmpfs + "cat /dev/zero >.ssh/filler || :"},
-		"guard g1 is still open":      {Setup: "mkdir -p /var/lib/sshure/g1; ln -s g1 /var/lib/sshure/lock"},
-		"AuthorizedKeysFile is none":  {Lines: []string{"AuthorizedKeysFile none", "AuthorizedKeysCommand /bin/cat " + keyFile, "AuthorizedKeysCommandUser root"}},
+		"is read-only":                  {Setup: "chmod 400 " + keyFile},
+		"authorized_keys is read-onl":   {Setup: onTmpfs + "mount -o remount,ro /home/alice/.ssh"},
+		"No space left":                 {Setup: onTmpfs + "cat /dev/zero >.ssh/filler || :"},
+		"guard g1 is still open":        {Setup: "mkdir -p /var/lib/sshure/g1; ln -s g1 /var/lib/sshure/lock"},
+		"AuthorizedKeysFile names none": {Lines: []string{"AuthorizedKeysFile none", "AuthorizedKeysCommand /bin/cat " + keyFile, "AuthorizedKeysCommandUser root"}},
 		"declared in the Nix": {
 			Lines: []string{"AuthorizedKeysFile /etc/ssh/authorized_keys.d/%u"},
 			Setup: "touch /etc/NIXOS; mkdir /etc/ssh/authorized_keys.d; ln -s " + keyFile + " /etc/ssh/authorized_keys.d/alice",

@@ -193,7 +193,7 @@ func TestDryRunChangesNothing(t *testing.T) {
 	s.fails(1, "sshure adopt", "rotate", "web")
 	s.ok("adopt", "web")
 	record := s.record()
-	s.says(s.ok("rotate", "--dry-run", "web"), "would add")
+	s.says(s.ok("rotate", "--dry-run", "web"), "would have a new key")
 	s.says(s.ok("revoke", "--dry-run", "web", "--key", s.host.Key.Path), "would remove")
 	s.fileIs(keyFile, before+s.line())
 	if !reflect.DeepEqual(record, s.record()) {

@@ -12,6 +12,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -57,6 +58,7 @@ type Server struct {
 
 	openWrt bool
 	login   Login
+	matches map[string][]string // the files behind each wildcard
 }
 
 // Inspect looks at the server that conn is logged in to. It changes nothing.
@@ -98,7 +100,35 @@ func Inspect(ctx context.Context, conn *sshure.Conn, q Query) (*Server, error) {
 	} else if i < 0 && (user == self || q.All && !s.OpenSSH) {
 		s.Accounts = append(s.Accounts, Account{Name: self, UID: -1, Home: home})
 	}
-	return s, nil
+	return s, s.expandWildcards(ctx, conn, q.Sudo)
+}
+
+const globScript = `IFS=; for pattern; do for file in $pattern; do [ ! -e "$file" ] || printf '%s\0%s\0' "$pattern" "$file"; done; done`
+
+// expandWildcards finds the files behind the patterns that AuthorizedKeysFile
+// may have since OpenSSH 10.0.
+func (s *Server) expandWildcards(ctx context.Context, conn *sshure.Conn, sudo bool) error {
+	matches := map[string][]string{}
+	for _, account := range s.Accounts {
+		for _, file := range s.KeyFiles(account) {
+			if strings.ContainsAny(file, "*?[") {
+				matches[file] = nil
+			}
+		}
+	}
+	if len(matches) == 0 {
+		return nil
+	}
+	cmd := conn.Shell(ctx, globScript, slices.Collect(maps.Keys(matches))...)
+	cmd.Sudo = sudo
+	out, err := cmd.Output()
+	for pair := range slices.Chunk(strings.Split(string(out), "\x00"), 2) {
+		if len(pair) == 2 {
+			matches[pair[0]] = append(matches[pair[0]], pair[1])
+		}
+	}
+	s.matches = matches
+	return err
 }
 
 // parse reads what inspect.sh prints, and returns $HOME.
@@ -164,7 +194,15 @@ func (s *Server) Settings(account Account) *Settings { return s.Config.Settings(
 func (s *Server) KeyFiles(account Account) []string {
 	switch {
 	case s.OpenSSH:
-		return s.Settings(account).KeyFiles()
+		var files []string
+		for _, file := range s.Settings(account).KeyFiles() {
+			if matches, ok := s.matches[file]; ok {
+				files = append(files, matches...)
+			} else {
+				files = append(files, file)
+			}
+		}
+		return files
 	case s.openWrt && account.UID == 0:
 		return []string{"/etc/dropbear/authorized_keys"}
 	default:

@@ -56,7 +56,7 @@ arm() {
 	trap 'unhook_boot; drop_lock; rm -rf "$DIR"' EXIT
 	trap 'exit 1' HUP INT TERM PIPE
 	[ -r /proc/uptime ] || fail "a guard needs Linux's /proc"
-	for tool in cksum find readlink seq setsid stat sync timeout xargs; do
+	for tool in find readlink seq setsid sha256sum stat sync timeout xargs; do
 		has $tool || fail "a guard needs the command $tool"
 	done
 	! logout_kills_processes || fail "this host ends a user's processes at logout, so a guard needs root"
@@ -123,7 +123,9 @@ booted() {
 	if has_systemd; then
 		case $(systemctl is-system-running) in '' | initializing | starting) return 1 ;; esac
 	else
-		sshd_runs
+		# sshd may be failing to start.
+		read_uptime
+		sshd_runs || [ $((NOW - ${first_asked:=$NOW})) -gt 5 ]
 	fi
 }
 

@@ -22,7 +22,7 @@ detach() {
 }
 
 watcher_runs() {
-	watcher=$(readlink "watcher.$BOOT") && grep -qF "$ID" "/proc/$watcher/cmdline" 2>/dev/null
+	watcher=$(readlink "watcher.$BOOT") && command_of "$watcher" | grep -qF "$ID"
 }
 
 start_watcher() {

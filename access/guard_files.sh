@@ -9,15 +9,15 @@ exists() { [ -e "$1" ] || [ -L "$1" ]; }
 
 is_folder() { [ -d "$1" ] && [ ! -L "$1" ]; }
 
-# describe prints a checksum of a path's content, modes and owners.
+# describe prints a chesha256sum of a path's content, modes and owners.
 describe() (
 	export LC_ALL=C
 	if is_folder "$1"; then
-		cd "$1" && find . -exec stat -c '%N %f %u %g' {} + -type f -exec cksum {} + | sort | cksum
+		cd "$1" && find . -exec stat -c '%N %f %u %g' {} + -type f -exec sha256sum {} + | sort | sha256sum
 	elif [ -L "$1" ]; then
 		readlink "$1"
 	elif [ -f "$1" ]; then
-		stat -c '%f %u %g' "$1" && cksum <"$1"
+		stat -c '%f %u %g' "$1" && sha256sum <"$1"
 	fi 2>/dev/null
 )
 

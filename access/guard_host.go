@@ -197,6 +197,26 @@ func (s guardState) decided() bool {
 
 func (s guardState) committed() bool { return s["phase"] == phaseFinished && s["verdict"] == "commit" }
 
+// step says what the host is doing, for a person.
+func (s guardState) step() string {
+	switch s["phase"] {
+	case phaseArmed:
+		return "guard armed, protection: " + s.text("protection")
+	case "applying":
+		return "applying the change"
+	case "rebooting":
+		return "rebooting"
+	case phaseWindow:
+		return "waiting for a new login"
+	case phaseFinishing:
+		if s["verdict"] == "commit" {
+			return "committing"
+		}
+		return "rolling back"
+	}
+	return ""
+}
+
 // reason says why the host rolled back.
 func (s guardState) reason() string {
 	switch strings.TrimPrefix(s["verdict"], "rollback:") {

@@ -1,10 +1,12 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sshure/sshure/keyring"
@@ -112,6 +114,22 @@ func (g *guardRun) forget(ctx context.Context, ended guardState) error {
 		r.Guard = nil
 		return nil
 	})
+}
+
+// checkRoute warns if a flag or an inventory will keep sending logins to where
+// sshd no longer is.
+func (g *guardRun) checkRoute(ctx context.Context) {
+	if g.route == nil || !g.state.committed() {
+		return
+	}
+	next, err := g.first.Client().Resolve(ctx, g.first.Host())
+	if err != nil {
+		return
+	}
+	s := next.Settings
+	if port, address := cmp.Or(g.route.Port, s.Port), cmp.Or(g.route.HostName, s.HostName); port != s.Port || !strings.EqualFold(address, s.HostName) {
+		g.warnings = append(g.warnings, fmt.Sprintf("sshd is now at %s, port %d: change your inventory or command line, which win over the saved route", address, port))
+	}
 }
 
 func (g *guardRun) recorded(ctx context.Context) (*keyring.Guard, error) {

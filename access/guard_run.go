@@ -34,12 +34,13 @@ type guardRun struct {
 	route    *keyring.Route // where the change moves sshd, if it does
 	onlooker bool           // it only learns the verdict
 
-	conn   *sshure.Conn // nil while we are out of touch
-	proven bool         // conn was made after the window opened, on the new route
-	redial redial
-	state  guardState
-	heard  time.Time // when state came
-	boot   string
+	conn     *sshure.Conn // nil while we are out of touch
+	proven   bool         // conn was made after the window opened, on the new route
+	redial   redial
+	silences int
+	state    guardState
+	heard    time.Time // when state came
+	boot     string
 
 	obstacle  error // why the change is not yet confirmed
 	objection error // why it must not be
@@ -85,8 +86,8 @@ func (g *guardRun) hear(out []byte) error {
 	if err != nil {
 		return err
 	}
-	if g.Progress != nil && state["phase"] != g.state["phase"] {
-		g.Progress(state.text("phase"))
+	if step := state.step(); g.Progress != nil && step != "" && step != g.state.step() {
+		g.Progress(step)
 	}
 	g.state, g.heard, g.boot = state, time.Now(), cmp.Or(g.boot, state["boot"])
 	return nil
@@ -100,6 +101,8 @@ func (g *guardRun) ask(ctx context.Context, operation ...string) {
 	if g.state.decided() || operation[0] == "commit" || operation[0] == "abort" {
 		patience += 5 * time.Second
 	}
+	// A host that is merely slow must get through in the end.
+	patience <<= min(g.silences, 3)
 	conn, folder := g.conn, g.state["folder"]
 	out, err := unlessSilent(ctx, patience, func(ctx context.Context) ([]byte, error) {
 		return guardCommand(ctx, conn, g.Sudo, folder, operation...).Output()
@@ -107,12 +110,16 @@ func (g *guardRun) ask(ctx context.Context, operation ...string) {
 	if err == nil {
 		err = g.hear(out)
 	}
-	if err != nil && ctx.Err() == nil {
-		if err = guardError(err); errors.Is(err, ErrNoGuard) || g.obstacle == nil && !errors.Is(err, errSilent) && !errors.Is(err, sshure.ErrUnknown) {
-			g.obstacle = err
-		}
-		g.drop()
+	if err == nil || ctx.Err() != nil {
+		return
 	}
+	switch err = guardError(err); {
+	case errors.Is(err, errSilent):
+		g.silences++
+	case errors.Is(err, ErrNoGuard), g.obstacle == nil && !errors.Is(err, sshure.ErrUnknown):
+		g.obstacle = err
+	}
+	g.drop()
 }
 
 // follow drives the guard until the host has finished it.
@@ -295,6 +302,7 @@ func (g *guardRun) conclude(ctx context.Context) (Outcome, error) {
 	if err := g.forget(ctx, g.state); err != nil && g.route != nil {
 		g.warnings = append(g.warnings, "plain ssh does not know the new route: "+err.Error())
 	}
+	g.checkRoute(ctx)
 	outcome := g.outcome()
 	if g.conn != nil {
 		var stdout, stderr strings.Builder

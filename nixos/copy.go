@@ -2,12 +2,12 @@ package nixos
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"io"
 	"os/exec"
-	"slices"
 	"strconv"
 	"time"
 
@@ -19,7 +19,7 @@ import (
 const (
 	// A channel carries 2 MiB each round trip. From about here on that is less
 	// than we can compress.
-	farRoundTrip = 5 * time.Millisecond
+	farRoundTrip = 10 * time.Millisecond
 	// A far copy of more than this repays the logins for its lanes.
 	laneThreshold = 32 << 20
 	// host.sh reads lanes on these descriptors.
@@ -30,42 +30,40 @@ const (
 // copy sends the host the paths of the closure that it lacks. The host keeps
 // each path that arrives whole, so a copy that was cut is taken up again.
 func (d *deploy) copy(ctx context.Context, missing []string, total int64) error {
-	unpack := []string{"cat"}
 	far := total > laneBlock && d.isFar()
+	tool := ""
 	if far && d.facts["zstd"] != nil {
-		unpack = []string{"zstd", "-dc"}
+		tool = "zstd"
 	} else if far && d.facts["gzip"] != nil {
-		unpack = []string{"gzip", "-dc"}
+		tool = "gzip"
 	}
 	root := d.Path
 	if d.Action == DryActivate {
 		root = ""
 	}
 
-	stream, sink := io.Pipe()
-	exportCtx, cancel := context.WithCancel(ctx)
-	exported := make(chan error, 1)
-	go func() {
-		err := d.export(exportCtx, missing, unpack[0], sink)
-		exported <- err
-		sink.CloseWithError(err)
-	}()
-	var err error
-	if far && total > laneThreshold {
-		err = d.sendInLanes(ctx, stream, append([]string{root}, unpack...))
-	} else {
-		_, err = d.host.call(ctx, stream, append([]string{"receive", root}, unpack...)...)
-	}
-	defer cancel()
-	defer stream.Close()
-	select {
-	case failed := <-exported:
-		if failed != nil {
-			return fmt.Errorf("reading the store: %w", failed)
-		}
-	default:
+	var stderr bytes.Buffer
+	export := exec.CommandContext(ctx, "nix-store", append([]string{"--export"}, missing...)...)
+	export.Stderr = &stderr
+	archive, err := export.StdoutPipe()
+	if err == nil {
+		err = export.Start()
 	}
 	if err != nil {
+		return err
+	}
+	stream := compress(counted{archive, d.Sent}, tool)
+	if far && total > laneThreshold {
+		err = d.sendInLanes(ctx, stream, root, tool)
+	} else {
+		_, err = d.host.call(ctx, stream, "receive", root, tool)
+	}
+	stream.Close()
+	// An export that failed by itself is why the host found the stream cut short.
+	_ = export.Process.Kill()
+	if failed := export.Wait(); err != nil && export.ProcessState.ExitCode() > 0 {
+		return fmt.Errorf("reading the store: %w", explained(failed, stderr.Bytes()))
+	} else if err != nil {
 		return fmt.Errorf("copying: %w", err)
 	}
 	return nil
@@ -76,7 +74,8 @@ func (d *deploy) isFar() bool {
 	if d.host.Info().SystemSSH != "" {
 		return true
 	}
-	for range 2 {
+	// One slow answer may be a busy processor.
+	for range 3 {
 		start := time.Now()
 		if _, _, err := d.host.SSH().SendRequest("keepalive@openssh.com", true, nil); err != nil || time.Since(start) < farRoundTrip {
 			return false
@@ -85,41 +84,46 @@ func (d *deploy) isFar() bool {
 	return true
 }
 
-func (d *deploy) export(ctx context.Context, paths []string, compression string, to io.WriteCloser) (err error) {
-	switch compression {
-	case "zstd":
-		to, err = zstd.NewWriter(to, zstd.WithEncoderLevel(zstd.SpeedFastest))
-	case "gzip":
-		to, err = gzip.NewWriterLevel(to, gzip.BestSpeed)
+// compress returns archive as tool would pack it, or as it is if tool is empty.
+func compress(archive io.Reader, tool string) io.ReadCloser {
+	if tool == "" {
+		return io.NopCloser(archive)
 	}
-	if err != nil {
-		return err
-	}
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "nix-store", append([]string{"--export"}, paths...)...)
-	cmd.Stdout, cmd.Stderr = counted{to, d.Sent}, &stderr
-	if err := cmd.Run(); err != nil {
-		return explained(err, stderr.Bytes())
-	}
-	return to.Close()
+	stream, sink := io.Pipe()
+	go func() {
+		var packer io.WriteCloser
+		var err error
+		if tool == "zstd" {
+			packer, err = zstd.NewWriter(sink, zstd.WithEncoderLevel(zstd.SpeedFastest))
+		} else {
+			packer, err = gzip.NewWriterLevel(sink, gzip.BestSpeed)
+		}
+		if err == nil {
+			_, err = io.Copy(packer, archive)
+			err = cmp.Or(err, packer.Close())
+		}
+		sink.CloseWithError(err)
+	}()
+	return stream
 }
 
 type counted struct {
-	io.Writer
+	io.Reader
 	add func(int)
 }
 
-func (c counted) Write(p []byte) (int, error) {
+func (c counted) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
 	if c.add != nil {
-		c.add(len(p))
+		c.add(n)
 	}
-	return c.Writer.Write(p)
+	return n, err
 }
 
 // sendInLanes deals the stream out over several logins, since Nix takes paths
 // only in order. Where a login would cost a prompt, or is refused, the lane is a
 // further channel of the first.
-func (d *deploy) sendInLanes(ctx context.Context, stream io.Reader, receive []string) error {
+func (d *deploy) sendInLanes(ctx context.Context, stream io.Reader, root, tool string) error {
 	folder := "/tmp/sshure-lanes-" + rand.Text()
 	lanesCtx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -138,11 +142,15 @@ func (d *deploy) sendInLanes(ctx context.Context, stream io.Reader, receive []st
 				}
 			}
 			_, err := via.call(lanesCtx, &queueReader{ctx: lanesCtx, queue: queues[i]}, "lane", folder, strconv.Itoa(firstLane+i))
+			if err != nil {
+				// If the import is what failed, its own message is on the way.
+				time.AfterFunc(3*time.Second, func() { stop(err) })
+			}
 			return err
 		})
 	}
 	go deal(lanesCtx, stream, queues)
-	_, err := d.host.call(ctx, nil, slices.Concat([]string{"gather", folder}, receive)...)
+	_, err := d.host.call(lanesCtx, nil, "gather", folder, root, tool)
 	if err == nil {
 		return group.Wait()
 	}

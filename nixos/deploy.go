@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +13,6 @@ import (
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/access"
 	"github.com/sshure/sshure/internal/escape"
-	"github.com/sshure/sshure/internal/remote"
 )
 
 // An Action says how far a deploy goes.
@@ -56,8 +54,6 @@ type Options struct {
 	Sent     func(bytes int)
 }
 
-var secretName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@+-]{0,199}$`)
-
 // Validate reports bad input. [Deploy] calls it before it touches the host.
 func (o Options) Validate() error {
 	if !slices.Contains([]Action{"", Switch, Test, Boot, Reboot, DryActivate, CopyOnly}, o.Action) {
@@ -67,7 +63,7 @@ func (o Options) Validate() error {
 		return errors.New("a new port or address cannot be proved before the reboot")
 	}
 	for name := range o.Secrets {
-		if !secretName.MatchString(name) {
+		if !isSecretName(name) {
 			return fmt.Errorf("%q cannot name a file in /run/keys: use letters, digits and _.@+-", name)
 		}
 	}
@@ -91,7 +87,8 @@ type Result struct {
 	// OneShot names the boot loader, if it booted the system once.
 	OneShot     string   `json:"one_shot,omitempty"`
 	FailedUnits []string `json:"failed_units,omitempty"`
-	// Output is what the activation printed.
+	// ExitCode and Output are the activation's.
+	ExitCode *int     `json:"exit_code,omitempty"`
 	Output   string   `json:"output,omitempty"`
 	Warnings []string `json:"-"`
 }
@@ -135,7 +132,7 @@ func Rollback(ctx context.Context, conn *sshure.Conn, options Options) (Result, 
 	if err != nil {
 		return Result{}, err
 	}
-	if d.generation, d.Path, _ = strings.Cut(strings.TrimSpace(out), " "); !storePath.MatchString(d.Path) {
+	if d.generation, d.Path, _ = strings.Cut(strings.TrimSpace(out), " "); d.Path == "" || d.Path != escape.Line(d.Path) {
 		return Result{}, fmt.Errorf("generation %s is not in the host's store", escape.Line(d.generation))
 	}
 	err = d.run(ctx, nil)
@@ -143,7 +140,7 @@ func Rollback(ctx context.Context, conn *sshure.Conn, options Options) (Result, 
 }
 
 func (d *deploy) run(ctx context.Context, closure []string) (err error) {
-	d.facts, err = d.host.survey(ctx, closure)
+	d.facts, err = d.host.survey(ctx, d.Path, closure)
 	if user := d.facts.one("user"); user != "" && user != "0" && d.Action != CopyOnly {
 		return errors.New("activating a system needs root: add --sudo")
 	} else if err != nil {
@@ -216,73 +213,3 @@ func (d *deploy) say(step string) {
 }
 
 func (d *deploy) warn(warnings ...string) { d.result.Warnings = append(d.result.Warnings, warnings...) }
-
-// needsReboot is switch-to-configuration's status for an init that it cannot replace.
-const needsReboot = 100
-
-func (d *deploy) activate(ctx context.Context, conn *sshure.Conn) error {
-	step := func(name string) access.Step {
-		return access.Step{
-			Script: remote.Compact(pathsScript + oneShotScript + switchScript),
-			Args:   []string{name, string(d.Action), d.Path, d.generation, d.name},
-		}
-	}
-	change := d.change(step("apply"))
-	change.Commit, change.Undo, change.Unaffected = step("commit"), step("undo"), step("unaffected")
-	change.Rebooted = d.sendSecrets
-	if d.Action == Reboot {
-		change.Reboot, change.Confirm = true, d.confirmBoot
-	} else if d.Action != Boot {
-		if err := d.stageSecrets(ctx, conn, "."+d.name); err != nil {
-			return err
-		}
-	}
-	outcome, err := access.Guard(ctx, conn, change)
-	if outcome.ID == "" && len(d.Secrets) > 0 {
-		_, _ = d.host.call(ctx, nil, "drop_secrets", "."+d.name) // the next boot drops them too
-	}
-	notes := parseFacts(outcome.Stdout, "sshure: ")
-	d.result.Changed, d.result.OneShot = outcome.Committed, notes.one("one-shot")
-	d.result.FailedUnits = append(d.result.FailedUnits, notes["failed"]...)
-	d.result.Output = strings.TrimSpace(ownLines.ReplaceAllString(outcome.Stdout, "") + outcome.Stderr)
-	d.warn(outcome.Warnings...)
-
-	switch {
-	case errors.Is(err, sshure.ErrRolledBack) && outcome.ExitCode != nil && *outcome.ExitCode == needsReboot:
-		if !d.AllowReboot || d.Action != Switch {
-			return fmt.Errorf("%w: the system needs a reboot: add --allow-reboot", sshure.ErrRolledBack)
-		}
-		d.Action, d.result.Action = Reboot, Reboot
-		return d.activate(ctx, conn)
-	case err != nil && notes["failed"] != nil:
-		return fmt.Errorf("%w; failed units: %s", err, notes.one("failed"))
-	case err != nil:
-		return err
-	case d.Action == Boot:
-		d.warn("the next boot is not guarded: --force-reboot would prove it")
-	case d.Action == Reboot && d.result.OneShot == "":
-		d.warn("the boot loader could not boot the system once, so only failures after systemd starts were covered")
-	case notes["kernel"] != nil:
-		d.warn("the new kernel is not yet running, so it is not proved: --force-reboot would prove it")
-	}
-	return nil
-}
-
-var ownLines = regexp.MustCompile(`(?m)^sshure: .*\n`)
-
-// confirmBoot holds a boot to the standard of an activation.
-func (d *deploy) confirmBoot(ctx context.Context, conn *sshure.Conn) error {
-	out, err := host{conn, d.Sudo}.call(ctx, nil, "arrived")
-	if err != nil {
-		return err
-	}
-	running, units, _ := strings.Cut(escape.Text(out), "\n")
-	if running != d.Path {
-		return fmt.Errorf("the new system did not boot, and the host came back on %s", running)
-	}
-	d.result.FailedUnits = slices.DeleteFunc(strings.Fields(units), func(unit string) bool { return slices.Contains(d.facts["failed"], unit) })
-	if len(d.result.FailedUnits) > 0 {
-		return fmt.Errorf("failed units: %s", strings.Join(d.result.FailedUnits, " "))
-	}
-	return nil
-}

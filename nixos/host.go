@@ -56,7 +56,13 @@ func parseFacts(text, prefix string) facts {
 
 func (f facts) one(name string) string { return strings.Join(f[name], " ") }
 
-func (h host) survey(ctx context.Context, closure []string) (facts, error) {
-	out, err := h.call(ctx, strings.NewReader(strings.Join(closure, "\n")), "survey")
+func (h host) survey(ctx context.Context, system string, closure []string) (facts, error) {
+	out, err := h.call(ctx, strings.NewReader(strings.Join(closure, "\n")), "survey", system)
 	return parseFacts(out, ""), err
+}
+
+func (h host) health(ctx context.Context) (running string, failedUnits []string, err error) {
+	out, err := h.call(ctx, nil, "health")
+	running, units, _ := strings.Cut(escape.Text(out), "\n")
+	return running, strings.Fields(units), err
 }

@@ -1,14 +1,15 @@
 # shellcheck shell=sh
 # What sshure asks of a NixOS host outside the guard. It follows paths.sh.
 
-# survey reads store paths, and prints lines of a name and a value: the
+# survey SYSTEM reads its closure, and prints lines of a name and a value: the
 # host's state, and each path that it lacks.
 survey() {
-	has nix-store || fail "nix-store is not on the host's PATH"
-	printf '%s %s\n' user "$(id -u)" running "$(running)" profile "$(resolve "$PROFILE")"
+	now=$(running)
+	printf '%s %s\n' user "$(id -u)" running "$now" profile "$(resolve "$PROFILE")"
 	[ ! -L /var/lib/sshure/lock ] || echo guarded yes
+	has nix-store || fail "nix-store is not on the host's PATH"
+	[ "$now" != "$1" ] || return 0
 	for tool in gzip zstd; do ! has $tool || echo "$tool yes"; done
-	failed_units | sed 's/^/failed /'
 	missing=$(xargs nix-store --check-validity --print-invalid) || exit
 	[ -z "$missing" ] || echo "$missing" | sed 's/^/missing /'
 }
@@ -46,11 +47,11 @@ show() { [ ! -f "$2" ] || { printf '%s\0' "$1" && cat "$2" && printf '\0'; }; }
 # keep SYSTEM guards it from the garbage collector, from before its first path arrives.
 keep() { [ -z "$1" ] || ln -sfn "$1" "$ROOTS/sshure-next" 2>/dev/null || :; }
 
-# receive SYSTEM UNPACK... imports what nix-store --export has written.
+# receive SYSTEM TOOL imports what nix-store --export has written, and TOOL, if
+# it is not empty, has compressed.
 receive() {
 	keep "$1"
-	shift
-	"$@" | nix-store --import >/dev/null
+	if [ -n "$2" ]; then "$2" -dc | nix-store --import; else nix-store --import; fi >/dev/null
 }
 
 # lane FOLDER N passes its input to "gather".
@@ -59,7 +60,7 @@ lane() {
 	mkfifo "$1/$2" && cat >"$1/$2"
 }
 
-# gather FOLDER SYSTEM UNPACK... is like receive, for a stream that comes in
+# gather FOLDER SYSTEM TOOL is like receive, for a stream that comes in
 # blocks over six lanes in turn. Each block follows a line with its length.
 gather() {
 	folder=$1
@@ -87,8 +88,8 @@ send_secrets() { install_secrets "$1" && drop_secrets "$1"; }
 
 dry_activate() { "$1/bin/switch-to-configuration" dry-activate 2>&1; }
 
-# arrived prints the running system, and then the units that have failed.
-arrived() {
+# health prints the running system, and then the units that have failed.
+health() {
 	running
 	failed_units || :
 }

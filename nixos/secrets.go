@@ -4,11 +4,18 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sshure/sshure"
 )
+
+// isSecretName keeps to plain file names. Those with a leading dot are our own.
+func isSecretName(name string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyz0123456789_.@+-"
+	return name != "" && len(name) < 256 && name[0] != '.' && name[0] != '-' && strings.Trim(strings.ToLower(name), allowed) == ""
+}
 
 // stageSecrets puts the secrets in a folder below /run/keys, ready to be renamed.
 func (d *deploy) stageSecrets(ctx context.Context, conn *sshure.Conn, stage string) error {

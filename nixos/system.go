@@ -17,7 +17,6 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -37,10 +36,18 @@ type System struct {
 	closure []string
 }
 
-var (
-	storePath  = regexp.MustCompile(`^/[^\s]*/[0-9a-z]{32}-[A-Za-z0-9+._?=-]+$`)
-	insidePath = regexp.MustCompile(`/[0-9a-z]{32}-[^/]+/.`)
-)
+// storeName returns what follows the hash of a store path, or of a file within one.
+func storeName(path string) (name string, ok bool) {
+	const hashLength = 32
+	for rest := path; rest != ""; {
+		_, rest, _ = strings.Cut(rest, "/")
+		hash, name, _ := strings.Cut(rest, "-")
+		if len(hash) == hashLength && strings.Trim(hash, "0123456789abcdfghijklmnpqrsvwxyz") == "" {
+			return name, true
+		}
+	}
+	return "", false
+}
 
 // Open returns the system at a store path, or at a link to one such as ./result.
 func Open(ctx context.Context, path string) (*System, error) {
@@ -51,11 +58,10 @@ func Open(ctx context.Context, path string) (*System, error) {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
-	if !storePath.MatchString(path) {
-		// Nix would take a file within a store path for the whole of it.
-		if insidePath.MatchString(path) {
-			return nil, fmt.Errorf("%s is not a NixOS system: it is only part of a store path", path)
-		}
+	// Nix would take a file within a store path for the whole of it.
+	if name, inStore := storeName(path); strings.Contains(name, "/") {
+		return nil, fmt.Errorf("%s is not a NixOS system: it is only part of a store path", path)
+	} else if !inStore {
 		out, err := nix(ctx, nil, "nix-store", "--query", "--outputs", path)
 		if err != nil {
 			return nil, fmt.Errorf("%s is not a NixOS system: %w", path, err)
@@ -64,16 +70,15 @@ func Open(ctx context.Context, path string) (*System, error) {
 	}
 	system := &System{Path: path}
 	var group errgroup.Group
-	var notSystem error
 	group.Go(func() error {
-		_, notSystem = nix(ctx, nil, "nix", "store", "ls", path+"/bin/switch-to-configuration")
-		return nil
+		_, err := nix(ctx, nil, "nix", "store", "ls", path+"/bin/switch-to-configuration")
+		return err
 	})
 	out, err := nix(ctx, nil, "nix-store", "--query", "--requisites", path)
-	if err = errors.Join(err, group.Wait()); err != nil {
+	notSystem := group.Wait()
+	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", path, err)
-	}
-	if notSystem != nil {
+	} else if notSystem != nil {
 		return nil, fmt.Errorf("%s is not a NixOS system: %w", path, notSystem)
 	}
 	system.closure = strings.Fields(out)

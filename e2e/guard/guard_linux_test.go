@@ -67,7 +67,7 @@ func TestWatchUndoAndCheck(t *testing.T) {
 	if got.ExitCode != 3 || got.Stderr != "sorry\n" {
 		t.Errorf("%+v", got)
 	}
-	got = guard(t, m, "rolled_back", append(watch, "--within", "6s", "--check", "echo unwell; false", "--", wreck)...)
+	got = guard(t, m, "rolled_back", append(watch, "--within", "12s", "--check", "echo unwell; false", "--", wreck)...)
 	contains(t, got.Message, "unwell")
 	if after, undone := tree(), m.Run("cat /undone"); after != before || undone != "old\nold" {
 		t.Errorf("before:\n%s\nafter:\n%s\nundo saw %q", before, after, undone)

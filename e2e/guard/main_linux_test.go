@@ -28,7 +28,7 @@ func guard(t *testing.T, m *machine.Machine, status string, args ...string) line
 	t.Helper()
 	result := testbin.Run(t, m.Home, "guard", append([]string{"--json"}, args...)...)
 	lines := testbin.Decode[line](t, result)
-	if len(lines) != 1 || lines[0].Status != status || (result.Code == 0) != (status == "ok") {
+	if len(lines) != 1 || lines[0].Status != status || (result.Code == 0) != (status == "ok") || strings.Contains(lines[0].Message, "never started") {
 		t.Fatalf("guard %q: want %s: %v", args, status, result)
 	}
 	return lines[0]

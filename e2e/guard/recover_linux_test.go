@@ -5,12 +5,15 @@ import (
 	"testing"
 
 	"github.com/sshure/sshure/internal/machine"
+	"github.com/sshure/sshure/sshuretest"
 )
 
 // The port in this change is never opened, since a firewall rule comes with it.
 const movePortBadly = `echo Port 2222 >/etc/ssh/sshd_config.d/port.conf; iptables -A INPUT -p tcp --dport 2222 -j REJECT`
 
 const dropEverything = `printf 'table inet f {\n chain in {\n  type filter hook input priority 0; policy drop\n }\n}\n' >/etc/nftables.conf; nft -f /etc/nftables.conf`
+
+const timedOut = "no new login confirmed"
 
 var faults = []struct {
 	name, change string
@@ -23,8 +26,8 @@ var faults = []struct {
 	{"config that refuses us, reloaded", `echo AllowUsers nobody >>/etc/ssh/sshd_config; systemctl reload ssh`, nil, "a new login fails"},
 	{"unbindable address", `echo ListenAddress 192.0.2.1 >>/etc/ssh/sshd_config; systemctl reload ssh`, nil, "sshd does not start"},
 	{"emptied keys", `: >~/.ssh/authorized_keys`, nil, "a new login fails"},
-	{"firewall", dropEverything, nil, "no new login"},
-	{"failed port change", movePortBadly, []string{"--new-port", "2222"}, "no new login"},
+	{"firewall", dropEverything, nil, timedOut},
+	{"failed port change", movePortBadly, []string{"--new-port", "2222"}, timedOut},
 	{"hung change", `rm -r ~/.ssh; touch /run/lock/made; sleep 3000`, []string{"--limit", "8s"}, "did not end in time"},
 }
 
@@ -58,9 +61,14 @@ func TestHostRecoversFromEachFault(t *testing.T) {
 					t.Fatalf("before:\n%s\nafter:\n%s", before, after)
 				}
 			}
-			flags := slices.Concat([]string{"box", "--within", "5s"}, fault.flags)
+			flags := slices.Concat([]string{"box", "--within", "3s", "--limit", "2m"}, fault.flags)
 
-			contains(t, guard(t, m, "rolled_back", append(flags, "--", fault.change)...).Message, fault.reason)
+			// A live controller sees some faults at once, and never waits for their window.
+			live := slices.Clone(flags)
+			if fault.reason != timedOut {
+				live = append(live, "--within", "2m")
+			}
+			contains(t, guard(t, m, "rolled_back", append(live, "--", fault.change)...).Message, fault.reason)
 			recovered()
 
 			for j, mishap := range mishaps {
@@ -102,9 +110,15 @@ func TestRecoveryWithoutSystemd(t *testing.T) {
 			t.Error("the host did not reboot")
 		}
 	})
-	t.Run("nothing at boot", func(t *testing.T) {
+	t.Run("BusyBox, and nothing at boot", func(t *testing.T) {
 		t.Parallel()
 		m := machine.Start(t, machine.Bare)
+		const install = `cd /usr/local/bin && cat >busybox && chmod +x busybox && ./busybox --install -s . && ln -sf "$PWD/busybox" /bin/sh`
+		push := m.Command("/bin/sh", "-c", `ssh -F "$0" box "$1" <"$2"`, m.Config, install, sshuretest.Tools()+"/debian/bin/busybox")
+		if result := sshuretest.Run(t, push); result.Code != 0 {
+			t.Fatal(result)
+		}
+		guard(t, m, "rolled_back", "box", "--within", "2s", "--", unbindable+"; chmod 777 .ssh; ln -s / /etc/ssh/new")
 		got := guard(t, m, "rolled_back", "box", "--limit", "2s", "--", ": >.ssh/authorized_keys; sleep 3000")
 		if got.Protection != "process" || len(got.Warnings) != 1 {
 			t.Errorf("protection %q, warnings %q", got.Protection, got.Warnings)
@@ -135,4 +149,14 @@ func TestRollbackOnAFullDisk(t *testing.T) {
 		t.Errorf("before:\n%s\nafter:\n%s", before, after)
 	}
 	m.AwaitSSH("box", "true")
+}
+
+func TestBootThatEndsInEmergencyMode(t *testing.T) {
+	t.Parallel()
+	m := machine.Start(t, machine.Systemd)
+	kill, release := hold(t, m, "echo nothing /srv nonsense defaults >>/etc/fstab", "box", "--reboot", "--watch", "/etc/fstab", "--within", "2s", "--limit", "2m")
+	kill()
+	release()
+	awaitFinished(t, m)
+	m.AwaitSSH("box", "! grep nonsense /etc/fstab")
 }

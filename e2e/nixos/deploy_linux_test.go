@@ -53,13 +53,13 @@ func TestFailuresAreUndone(t *testing.T) {
 	s.host.Run("mkdir /run/keys; echo old >/run/keys/db")
 	secret := s.WriteFile("secret", "new")
 	got := s.deploy("rolled_back", s.build("exit-4", failingUnit), "--secret", "db="+secret, "--secret", "more="+secret)
-	if got.ExitCode != 0 && got.ExitCode != 4 || fmt.Sprint(got.FailedUnits) != "[broken.service]" {
+	if got.ExitCode != 4 || fmt.Sprint(got.FailedUnits) != "[broken.service]" {
 		t.Errorf("%+v", got)
 	}
 	s.whole(s.first)
 	s.host.Run(`[ "$(ls -A /run/keys)" = db ] && grep old /run/keys/db`)
 
-	s.deploy("rolled_back", s.build("firewall", firewall), "--within", "2s")
+	s.deploy("rolled_back", s.build("firewall", firewall), "--within", "2s", "--limit", "2m")
 	s.whole(s.first)
 	contains(t, s.deploy("rolled_back", s.build("no-loader", "onBootLoader=echo no room in /boot; false")).Message, "no room in /boot")
 	s.whole(s.first)

@@ -60,6 +60,7 @@ func (c *controller) install(user string, settings ...string) string {
 	c.t.Helper()
 	first := c.build("first", append(settings, "user="+user, "key="+c.declared)...)
 	const script = `set -e
+		mkdir -p /etc/nix
 		echo 'build-users-group =' >>/etc/nix/nix.conf
 		nix-store --import
 		nix-env -p /nix/var/nix/profiles/system --set $0

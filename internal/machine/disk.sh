@@ -33,6 +33,9 @@ for user in deploy plain; do
 done
 echo 'deploy ALL=(ALL) NOPASSWD: ALL' >etc/sudoers.d/deploy
 
+# At the end of a shutdown systemd waits this long for a console command, which is not its child.
+printf '[Manager]\nDefaultTimeoutStopSec=3s\n' >etc/systemd/system.conf
+
 # Work that only slows each boot down.
 for unit in getty.target timers.target e2scrub_reap.service ldconfig.service systemd-sysusers.service \
 	systemd-journal-catalog-update.service systemd-journal-flush.service systemd-update-utmp.service \

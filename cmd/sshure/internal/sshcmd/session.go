@@ -100,7 +100,9 @@ func (s *session) runLocalCommand(ctx context.Context) {
 // runRemote runs the command, shell or subsystem to its end.
 func (s *session) runRemote(ctx context.Context) (int, error) {
 	channel, requests, err := s.conn.SSH().OpenChannel("session", nil)
-	if err != nil {
+	if err != nil && s.conn.Broken() {
+		return 0, s.lost()
+	} else if err != nil {
 		return 0, fmt.Errorf("the host refused a session: %w", err)
 	}
 	defer channel.Close()

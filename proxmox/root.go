@@ -53,7 +53,7 @@ func explain(ctx context.Context, conn *sshure.Conn, err error, argv ...string) 
 	case m != nil:
 		d.Cause, d.Message, d.Fix = sshure.CommandMissing, "the host has no "+argv[0], "check that this address is a Proxmox VE node's"
 	case !sudoRefusal.MatchString(stderr):
-		return &toolError{strings.Join(argv[:2], " "), cmp.Or(stderr, exit.Error())}
+		return &toolError{argv[0], cmp.Or(stderr, exit.Error())}
 	case !strings.Contains(stderr, "a password is required"):
 		d.Cause, d.Message = sshure.SudoDenied, escape.Line(stderr)
 	default:

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"path"
 	"regexp"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/preflight"
+	"github.com/sshure/sshure/transfer"
 )
 
 //go:embed snippet.sh
@@ -69,16 +72,50 @@ func (s Snippet) write(ctx context.Context, conn *sshure.Conn) (Uploaded, error)
 	if s.DryRun {
 		return up, nil
 	}
-	mode := ""
-	if s.Executable {
-		mode = "+x"
+	uid, err := conn.Command(ctx, "id", "-u").Output()
+	if err == nil && string(uid) == "0\n" {
+		up.Changed, err = s.replace(ctx, conn, up.Path)
+	} else if err == nil {
+		up.Changed, err = s.tee(ctx, conn, up)
 	}
-	cmd := conn.Shell(ctx, rootScript+snippetScript, up.Path, up.Volume, strconv.Itoa(len(s.Content)), mode)
+	if err != nil {
+		return Uploaded{}, err
+	}
+	return up, nil
+}
+
+// replace writes the file as root can: whole or not at all.
+func (s Snippet) replace(ctx context.Context, conn *sshure.Conn, file string) (changed bool, err error) {
+	old, oldMode, err := transfer.ReadFile(ctx, conn, file, transfer.Options{})
+	mode := oldMode
+	if errors.Is(err, fs.ErrNotExist) {
+		mode = 0o644
+	} else if err != nil {
+		return false, err
+	}
+	if s.Executable {
+		mode |= (mode & 0o444) >> 2 // Whoever may read it may run it.
+	}
+	if err == nil && mode == oldMode && bytes.Equal(old, s.Content) {
+		return false, nil
+	}
+	if err := transfer.WriteFile(ctx, conn, file, s.Content, mode, transfer.Options{}); err != nil {
+		return false, err
+	}
+	written, _, err := transfer.ReadFile(ctx, conn, file, transfer.Options{})
+	if err == nil && !bytes.Equal(written, s.Content) {
+		err = fmt.Errorf("%s differs from what was sent", file)
+	}
+	return true, err
+}
+
+// tee writes the file through sudo, which allows no rename.
+func (s Snippet) tee(ctx context.Context, conn *sshure.Conn, up Uploaded) (changed bool, err error) {
+	cmd := conn.Shell(ctx, rootScript+snippetScript, up.Path, up.Volume, strconv.Itoa(len(s.Content)), strconv.FormatBool(s.Executable))
 	cmd.Stdin = bytes.NewReader(s.Content)
 	out, err := cmd.Output()
 	if err != nil {
-		return Uploaded{}, explain(ctx, conn, err, "tee", up.Path)
+		return false, explain(ctx, conn, err, "tee", up.Path)
 	}
-	up.Changed = string(out) != "unchanged\n"
-	return up, nil
+	return string(out) != "unchanged\n", nil
 }

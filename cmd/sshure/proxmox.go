@@ -105,6 +105,9 @@ func proxmoxSnippetCommand(a *app) *cobra.Command {
 			if len(files) != 1 {
 				return badUsage("want one FILE after --")
 			}
+			if files[0] == "-" && name == "" {
+				return badUsage("a snippet from stdin needs --name")
+			}
 			snippet := proxmox.Snippet{Name: cmp.Or(name, filepath.Base(files[0])), DryRun: a.dryRun}
 			if err := a.readSnippet(&snippet, files[0]); err != nil {
 				return badInput(err)

@@ -1,6 +1,7 @@
 package proxmox_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"strings"
@@ -101,8 +102,12 @@ func TestSnippetChangesNoNodeUnlessAllAreReady(t *testing.T) {
 	contains(t, c.want(2, nil, "proxmox snippet", "pve2", "--", file).Stderr, "not available on the node pve2")
 }
 
-func TestSnippetOnAFullDiskKeepsTheOldFile(t *testing.T) {
+func TestFailedSnippetKeepsTheOldFile(t *testing.T) {
 	t.Parallel()
+	var noise string // It fits on the disk, and does not compress to nothing.
+	for len(noise) < 56<<10 {
+		noise += rand.Text()
+	}
 	for _, account := range []sshuretest.Account{{Name: "root"}, {Name: "terraform", Sudo: narrow}} {
 		c := newCluster(t, 1)
 		node := c.add("pve1", account)
@@ -111,10 +116,12 @@ func TestSnippetOnAFullDiskKeepsTheOldFile(t *testing.T) {
 		for _, name := range []string{"old.yml", "new.yml"} {
 			c.want(1, map[string]string{"pve1": "failed"}, "proxmox snippet", "--name", name, "--", big)
 		}
+		relay := sshuretest.NewRelay(t, node)
+		c.Trust(relay.KnownHost())
+		relay.CutAfter(32 << 10)
+		c.want(1, map[string]string{"pve1": "unknown"}, "proxmox snippet", "-p", fmt.Sprint(relay.Port), "--", c.WriteFile("old.yml", noise))
 		look := func() string { return node.Run(`cd "$1"; ls -A; stat -c %a *; cat *`, snippets) }
-		if got := look(); got != "old.yml\n600\nold\n" {
-			t.Errorf("as %s, the folder has %.80q", account.Name, got)
-		}
+		sshuretest.Eventually(t, "the folder to have only the old file", func() bool { return look() == "old.yml\n600\nold\n" })
 		c.want(0, map[string]string{"pve1": "ok"}, "proxmox snippet", "--", c.WriteFile("old.yml", "small"))
 		if got := look(); got != "old.yml\n600\nsmall" {
 			t.Errorf("as %s, the folder has %.80q", account.Name, got)

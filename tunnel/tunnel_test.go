@@ -26,14 +26,15 @@ type rig struct {
 	relay  *sshuretest.Relay
 	client *sshure.Client
 	// dir is seen by both sides.
-	dir              string
-	failed, restored chan error
+	dir      string
+	failed   chan error
+	restored chan bool
 }
 
 func newRig(t *testing.T, sshdLines ...string) *rig {
 	t.Parallel()
 	r := &rig{T: t, sshd: sshuretest.NewSSHD(t, sshuretest.Config{Lines: sshdLines}), dir: sshuretest.TempDir(t)}
-	r.failed, r.restored = make(chan error, 100), make(chan error, 100)
+	r.failed, r.restored = make(chan error, 100), make(chan bool, 100)
 	r.relay = sshuretest.NewRelay(t, r.sshd)
 	home := sshuretest.NewHome(t)
 	home.Add("web", r.relay)
@@ -52,7 +53,7 @@ func (r *rig) must(err error) {
 }
 
 func (r *rig) tryOpen(forwards ...sshconfig.Forward) (*tunnel.Tunnel, error) {
-	hooks := tunnel.Hooks{Failed: func(err error) { r.failed <- err }, Restored: func() { r.restored <- nil }}
+	hooks := tunnel.Hooks{Failed: func(err error) { r.failed <- err }, Restored: func() { r.restored <- true }}
 	return tunnel.Open(r.Context(), r.client, sshure.Host{Name: "web"}, hooks, forwards...)
 }
 
@@ -80,7 +81,7 @@ func (r *rig) echo(network string) sshconfig.Endpoint {
 				return
 			}
 			data, _ := io.ReadAll(conn)
-			conn.Write(data)
+			_, _ = conn.Write(data)
 			conn.Close()
 		}
 	}()
@@ -188,7 +189,7 @@ func TestSOCKS(t *testing.T) {
 		}
 
 		conn := r.dial(f.Listen)
-		conn.Write(append([]byte{4, 1, byte(server.Port >> 8), byte(server.Port), 0, 0, 0, 1}, "me\x00localhost\x00"...))
+		_, _ = conn.Write(append([]byte{4, 1, byte(server.Port >> 8), byte(server.Port), 0, 0, 0, 1}, "me\x00localhost\x00"...))
 		reply := make([]byte, 8)
 		if _, err := io.ReadFull(conn, reply); err != nil || reply[1] != 0x5a {
 			t.Fatalf("SOCKS 4a: %v, %v", reply, err)

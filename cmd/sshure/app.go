@@ -87,7 +87,7 @@ Exit status: 0 if every host is ok, 1 if any is not, 2 for bad usage or input.`,
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.Flags().SortFlags = false
-	a.flags.register(root)
+	a.register(root)
 	for _, verb := range verbs {
 		root.AddCommand(verb(a))
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -87,9 +86,6 @@ func (f *flags) pace(cmd *cobra.Command) (sshure.Pace, error) {
 	}
 	return pace, nil
 }
-
-// stateNamed reports whether the user chose where managed keys are kept.
-func (f *flags) stateNamed() bool { return f.state != "" || os.Getenv("SSHURE_STATE") != "" }
 
 const dryRunAnnotation = "dry-run"
 

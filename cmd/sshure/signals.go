@@ -18,11 +18,10 @@ const signalEcho = 500 * time.Millisecond
 // While a local command runs, signals are that command's to act on.
 func (a *app) handleSignals() (stop func()) {
 	signals := make(chan os.Signal, 1)
-	for _, sig := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
-		// Asking for an ignored signal would undo nohup.
-		if !signal.Ignored(sig) {
-			signal.Notify(signals, sig)
-		}
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// Asking for an ignored hang-up would undo nohup.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
 	}
 	go func() {
 		for sig := range signals {

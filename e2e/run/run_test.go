@@ -175,8 +175,8 @@ func TestInterruptStopsRemoteCommands(t *testing.T) {
 		t.Fatal(err)
 	}
 	sshuretest.Eventually(t, "the commands to start", func() bool { return sleepers(host) == "2" })
-	cmd.Process.Signal(syscall.SIGINT)
-	if cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(stderr.String(), "1 skipped") {
+	_ = cmd.Process.Signal(syscall.SIGINT)
+	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(stderr.String(), "1 skipped") {
 		t.Errorf("%v\n%s", cmd.ProcessState, &stderr)
 	}
 	sshuretest.Eventually(t, "the commands to stop", func() bool { return sleepers(host) == "0" })

@@ -67,7 +67,7 @@ func (term *terminal) text() string {
 func (term *terminal) answer(question string, n int, keys string) {
 	term.t.Helper()
 	sshuretest.Eventually(term.t, question, func() bool { return strings.Count(term.text(), question) >= n })
-	io.WriteString(term.File, keys)
+	_, _ = io.WriteString(term.File, keys)
 }
 
 func (term *terminal) wait(code int) string {
@@ -80,7 +80,7 @@ func (term *terminal) wait(code int) string {
 			return false
 		}
 	})
-	if term.cmd.Wait(); term.cmd.ProcessState.ExitCode() != code {
+	if _ = term.cmd.Wait(); term.cmd.ProcessState.ExitCode() != code {
 		term.t.Errorf("%v, want %d", term.cmd.ProcessState, code)
 	}
 	return term.text()

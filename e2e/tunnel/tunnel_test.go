@@ -71,7 +71,7 @@ func TestDocker(t *testing.T) {
 }
 
 func TestForwardsOfTheConfigLastUntilInterrupted(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "hello") }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") }))
 	defer server.Close()
 	home, _, relay := setUp(t, fmt.Sprint("LocalForward ", sshuretest.FreePort(t), " ", server.Listener.Addr()))
 	cmd := testbin.Command(t, home, "tunnel", "--json", "web")
@@ -91,7 +91,7 @@ func TestForwardsOfTheConfigLastUntilInterrupted(t *testing.T) {
 		})
 		relay.Cut()
 	}
-	cmd.Process.Signal(syscall.SIGINT)
+	_ = cmd.Process.Signal(syscall.SIGINT)
 	if err := cmd.Wait(); err != nil {
 		t.Error(err)
 	}
@@ -102,8 +102,8 @@ func TestSignalGoesToTheCommandAndTheTunnelStays(t *testing.T) {
 	cmd := testbin.Command(t, home, "tunnel", "web", "-D", "./socks", "--",
 		"sh", "-c", `trap 'test -S socks && exit 42' TERM; echo ready; while sleep 0.05; do :; done`)
 	start(t, cmd)
-	cmd.Process.Signal(syscall.SIGTERM)
-	if cmd.Wait(); cmd.ProcessState.ExitCode() != 42 {
+	_ = cmd.Process.Signal(syscall.SIGTERM)
+	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 42 {
 		t.Error(cmd.ProcessState)
 	}
 }
@@ -116,7 +116,7 @@ func TestCommandEndsWithTheTunnel(t *testing.T) {
 	start(t, cmd)
 	host.Run("rm /home/alice/.ssh/authorized_keys")
 	relay.Cut()
-	if cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(stderr.String(), "refused") {
+	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(stderr.String(), "refused") {
 		t.Errorf("%v\n%s", cmd.ProcessState, &stderr)
 	}
 }

@@ -49,7 +49,7 @@ func (t *terminal) ask(ctx context.Context, question string, echo bool) (string,
 	if err != nil {
 		return "", err
 	}
-	defer term.Restore(fd, saved)
+	defer func() { _ = term.Restore(fd, saved) }()
 
 	last := strings.LastIndexByte(question, '\n') + 1
 	editor := term.NewTerminal(struct {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -81,37 +82,39 @@ func newRecord(host string, err error, warnings []string) record {
 func writeJSON[T any](s *Screen, r sshure.Result[T], hasValue bool, view View[T]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	w := bufio.NewWriter(heldStream{s.Stdout})
 	shared, err := marshal(newRecord(r.Host.Name, r.Err, r.Warnings))
-	w.Write(bytes.TrimSuffix(shared, []byte("}")))
-	if hasValue {
-		err = cmp.Or(err, writeFields(w, r.Value, shared))
-		if view.Members != nil {
-			err = cmp.Or(err, view.Members(w, r.Value))
-		}
+	var own []byte
+	if hasValue && err == nil {
+		own, err = ownMembers(r.Value, shared)
 	}
-	w.WriteString("}\n")
+	// The writer keeps its first error for Flush.
+	w := bufio.NewWriter(heldStream{s.Stdout})
+	_, _ = w.Write(slices.Concat(bytes.TrimSuffix(shared, []byte("}")), own))
+	if hasValue && view.Members != nil {
+		err = cmp.Or(err, view.Members(w, r.Value))
+	}
+	_, _ = w.WriteString("}\n")
 	err = cmp.Or(err, w.Flush())
 	s.Stdout.err = cmp.Or(s.Stdout.err, err)
 }
 
-// writeFields writes those fields of value that the object shared lacks.
-func writeFields[T any](w *bufio.Writer, value T, shared []byte) error {
+// ownMembers returns the members of value that the object shared lacks, each led
+// by a comma.
+func ownMembers[T any](value T, shared []byte) (members []byte, err error) {
 	own, err := marshal(value)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var fields, taken map[string]json.RawMessage
 	if err := cmp.Or(json.Unmarshal(own, &fields), json.Unmarshal(shared, &taken)); err != nil {
-		return err
+		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if taken[name] == nil {
-			w.WriteString(`,"` + name + `":`)
-			w.Write(fields[name])
+			members = fmt.Appendf(members, ",%q:%s", name, fields[name])
 		}
 	}
-	return nil
+	return members, nil
 }
 
 func marshal[T any](value T) ([]byte, error) {

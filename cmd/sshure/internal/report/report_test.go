@@ -160,7 +160,7 @@ func TestOutputDoesNotDependOnChunks(t *testing.T) {
 			var got, want strings.Builder
 			output := New(&got, io.Discard).Stdout.Output(host)
 			for _, part := range parts {
-				io.WriteString(output, part)
+				_, _ = io.WriteString(output, part)
 			}
 			output.Close()
 			for line := range strings.Lines(escape.Text(strings.Join(parts, ""))) {

@@ -20,8 +20,8 @@ func TestBufferKeepsEverySizeAndLeavesNoFile(t *testing.T) {
 		want := make([]byte, size)
 		rand.Read(want)
 		var b Buffer
-		b.Write(want[:size/2])
-		b.Write(want[size/2:])
+		_, _ = b.Write(want[:size/2])
+		_, _ = b.Write(want[size/2:])
 		if got, err := io.ReadAll(b.Reader()); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("%d bytes came back as %d: %v", size, len(got), err)
 		}
@@ -54,13 +54,13 @@ func TestReplayGivesEveryReaderEverything(t *testing.T) {
 
 func TestReplayStartsAFileWhereItStands(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "input")
-	os.WriteFile(path, []byte("read|rest"), 0o600)
+	_ = os.WriteFile(path, []byte("read|rest"), 0o600)
 	file, err := os.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer file.Close()
-	file.Read(make([]byte, len("read|")))
+	_, _ = file.Read(make([]byte, len("read|")))
 	next := Replay(file)
 	for range 2 {
 		if got, _ := io.ReadAll(next()); string(got) != "rest" {

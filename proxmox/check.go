@@ -54,7 +54,7 @@ func checkFolder(ctx context.Context, conn *sshure.Conn, s Storage) error {
 	// Linux takes no name this long. So tee's complaint about it shows that sudo
 	// ran tee and that tee reached the folder, and no file is made.
 	probe := func() (string, error) {
-		_, err := asRoot(ctx, conn, "tee", path.Join(s.Dir, strings.Repeat("x", 256)))
+		_, err := asRoot(ctx, conn, "tee", path.Join(s.Dir, strings.Repeat("x", maxName+1)))
 		if complaint, ok := errors.AsType[*toolError](err); ok {
 			return strings.TrimSpace(complaint.stderr[strings.LastIndex(complaint.stderr, ":")+1:]), nil
 		}

@@ -41,13 +41,16 @@ type Uploaded struct {
 }
 
 // snippetName is what the usual sudoers lets tee write, and a volume ID can hold.
-var snippetName = regexp.MustCompile(`^\w[\w.-]{1,254}$`)
+var snippetName = regexp.MustCompile(`^\w[\w.-]+$`)
+
+// maxName is the longest name of a file on Linux.
+const maxName = 255
 
 // Upload puts s on the nodes and reads it back. Unless every node is ready for
 // it, none is changed. A node that then fails keeps the file that it had.
 func (c *Cluster) Upload(ctx context.Context, nodes []sshure.Host, s Snippet) (iter.Seq[sshure.Result[Uploaded]], error) {
-	if !snippetName.MatchString(s.Name) {
-		return nil, fmt.Errorf("%q cannot name a snippet: use two or more letters, digits, '_', '.' and '-', and neither of the last two first", s.Name)
+	if !snippetName.MatchString(s.Name) || len(s.Name) > maxName {
+		return nil, fmt.Errorf("%q cannot name a snippet: use 2 to 255 letters, digits, '_', '.' and '-', and neither of the last two first", s.Name)
 	}
 	for _, n := range nodes {
 		if !s.Storage.On(n.Name) {

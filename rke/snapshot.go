@@ -43,7 +43,10 @@ type Saved struct {
 }
 
 // snapshotName keeps to what is safe in RKE's restore, which puts it in a shell command.
-var snapshotName = regexp.MustCompile(`^\w[\w.:+-]{0,199}$`)
+var snapshotName = regexp.MustCompile(`^\w[\w.:+-]*$`)
+
+// maxName leaves room for a suffix in a file's name.
+const maxName = 200
 
 // A job is one snapshot on all etcd nodes.
 type job struct {
@@ -60,8 +63,8 @@ type job struct {
 // socket. Unless every one of them is ready for it, none is changed. Its error
 // is bad input, found before any node is touched.
 func (c *Cluster) Snapshot(ctx context.Context, s Snapshot) (iter.Seq[sshure.Result[Saved]], error) {
-	if !snapshotName.MatchString(s.Name) {
-		return nil, fmt.Errorf("%q cannot name a snapshot: use letters, digits and _ . : + -, with a letter or digit first", s.Name)
+	if !snapshotName.MatchString(s.Name) || len(s.Name) > maxName {
+		return nil, fmt.Errorf("%q cannot name a snapshot: use up to %d letters, digits and _ . : + -, with a letter or digit first", s.Name, maxName)
 	}
 	hosts := c.Hosts("etcd")
 	if len(hosts) == 0 {

@@ -75,7 +75,7 @@ func (r refusal) takesPasswords() bool {
 }
 
 func (r refusal) lookInside() string {
-	return fmt.Sprintf("sshure doctor %s --via USER tells which, from inside, as any user who can log in", r.word())
+	return fmt.Sprintf("`sshure doctor %s --via USER` tells which, from inside, as any user who can log in", r.word())
 }
 
 // account reads what PAM says once a credential has passed.

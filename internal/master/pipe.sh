@@ -12,8 +12,8 @@ fi
 # A notice, such as "touch your key", wants no answer.
 [ "${SSH_ASKPASS_PROMPT-}" = none ] && exit 0
 printf '%s\0' "$1" >question
-IFS= read -r answer <answer
-case $answer in
-+*) printf '%s\n' "${answer#+}" ;;
+IFS= read -r reply <answer
+case $reply in
++*) printf '%s\n' "${reply#+}" ;;
 *) exit 1 ;;
 esac

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/sshure/sshure/sshconfig"
 )
 
 const (
@@ -35,7 +33,7 @@ type Command struct {
 // back a connected socket, and otherwise it carries the bytes itself. Its stderr
 // is kept, and also copied to show.
 func StartCommand(ctx context.Context, line string, fdpass bool, show func(string)) (*Command, error) {
-	c := &Command{cmd: sshconfig.ShellCommand(context.WithoutCancel(ctx), execPrefix+line), exited: make(chan struct{})}
+	c := &Command{cmd: proxyCommand(context.WithoutCancel(ctx), line), exited: make(chan struct{})}
 	c.stderr.show = show
 	c.cmd.Stderr, c.cmd.WaitDelay = &c.stderr, exitPatience
 	if fdpass {

@@ -8,7 +8,10 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"syscall"
+
+	"github.com/sshure/sshure/sshconfig"
 )
 
 const hangUp = syscall.SIGHUP
@@ -16,8 +19,13 @@ const hangUp = syscall.SIGHUP
 // ErrRefused is the error of a connection to a closed port.
 const ErrRefused = syscall.ECONNREFUSED
 
-// execPrefix keeps the shell from standing between us and the command.
-const execPrefix = "exec "
+// proxyCommand ignores Ctrl-C, which reaches the whole process group: we need the
+// link to stop what runs on the host. It keeps the terminal, for its prompts.
+func proxyCommand(ctx context.Context, line string) *exec.Cmd {
+	cmd := sshconfig.ShellCommand(ctx, "exec "+line)
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `trap "" INT; exec "$@"`, "sh"}, cmd.Args...)
+	return cmd
+}
 
 // startPassing receives the socket that a ProxyUseFdpass command sends.
 func (c *Command) startPassing(ctx context.Context) error {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
+	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/remote"
 	"github.com/sshure/sshure/internal/sshd"
@@ -138,13 +139,13 @@ func (k *keyFiles) read(ctx context.Context, files ...*keyFile) error {
 	for _, f := range files {
 		args = append(args, f.path)
 	}
-	var out, stderr limitedBuffer
+	out, stderr := capped.Buffer{Limit: maxKeyFiles}, capped.Buffer{Limit: maxKeyFiles}
 	cmd := k.conn.Shell(ctx, remote.Compact(readScript), args...)
 	cmd.Sudo, cmd.Stdout, cmd.Stderr = k.sudo, &out, &stderr
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("reading the key files: %w %s", err, escape.Line(string(bytes.TrimSpace(stderr))))
+		return fmt.Errorf("reading the key files: %w%.300s", err, strings.TrimSuffix(": "+escape.Line(string(bytes.TrimSpace(stderr.Data))), ": "))
 	}
-	fields := bytes.Split(out, []byte(separator))
+	fields := bytes.Split(out.Data, []byte(separator))
 	if len(fields) != 3*len(files)+1 {
 		return errors.New("the key files came back garbled")
 	}
@@ -152,16 +153,6 @@ func (k *keyFiles) read(ctx context.Context, files ...*keyFile) error {
 		f.state, f.real, f.content = string(fields[3*i]), string(fields[3*i+1]), fields[3*i+2]
 	}
 	return nil
-}
-
-type limitedBuffer []byte
-
-func (b *limitedBuffer) Write(p []byte) (int, error) {
-	if len(*b)+len(p) > maxKeyFiles {
-		return 0, fmt.Errorf("larger than the limit of %d MiB", maxKeyFiles>>20)
-	}
-	*b = append(*b, p...)
-	return len(p), nil
 }
 
 // edit applies change to f, and to its new content if another editor came

@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+# shellcheck disable=SC2015 # in A && B || C, C is meant for a failure of either
 # Replaces a key file with standard input, unless somebody else has changed it:
 # that is exit status 73. It follows lock.sh.
 # $1: the file's path without links. $2: its "SHA-256 CRC size", empty if it does

@@ -145,7 +145,7 @@ func (c *change) remove(ctx context.Context, removals []*removal) ([]undo, error
 func (c *change) restore(ctx context.Context, undos []undo, failure error) error {
 	const what = "the key that was to stay no longer logs in"
 	if ctx.Err() != nil {
-		return failure
+		return context.Cause(ctx)
 	}
 	for _, u := range undos {
 		if u.file.account.Name != c.files.self.Name {
@@ -163,7 +163,7 @@ func (c *change) restore(ctx context.Context, undos []undo, failure error) error
 			return content, nil
 		})
 		if err != nil {
-			return fmt.Errorf("the second proof failed (%v), and the old lines could not be put back: %w", failure, err) //nolint:errorlint // err decides the status
+			return fmt.Errorf("the second proof failed (%v), and the old lines could not be put back: %w", failure, err)
 		}
 	}
 	return despite(failure, what, "the old lines are back in place")
@@ -192,7 +192,7 @@ func (c *change) check(ctx context.Context, r *removal) {
 	case verdict == sshure.NotAllowed:
 		c.warn("%s is in no key file of %s, but could not be put to the server, since its algorithm is not allowed", r.Key, r.User)
 	default:
-		r.err = fmt.Errorf("%w: it is in no key file, but the server could not be asked: %v", sshure.ErrUnknown, err) //nolint:errorlint // not this host's diagnosis
+		r.err = fmt.Errorf("%w: it is in no key file, but the server could not be asked: %v", sshure.ErrUnknown, err)
 	}
 }
 

@@ -83,7 +83,7 @@ func (r *run) all(ctx context.Context, hosts []sshure.Host) iter.Seq[sshure.Resu
 		for result := range inWaves(ctx, r.client.Pace, waves, r.step((*change).retire)) {
 			c := r.changes[result.Index]
 			if errors.Is(result.Err, sshure.ErrSkipped) && c.report.Installed != "" {
-				result.Err = c.unfinished(fmt.Errorf("the new key is in place, but removing the old one was %v", result.Err)) //nolint:errorlint // the host was changed, so it is not skipped
+				result.Err = c.unfinished(fmt.Errorf("the new key is in place, but removing the old one was %v", result.Err)) // the host was changed, so it is not skipped
 			}
 			if c.took += result.Took; !finish(c, result.Err) {
 				return

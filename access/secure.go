@@ -162,7 +162,7 @@ func (c *change) withdraw(ctx context.Context, p *plan, before authkeys.File, fa
 	const what = "the new key does not log in"
 	public, written := c.key.Public.SSH(), p.target.content
 	if ctx.Err() != nil {
-		return failure
+		return context.Cause(ctx)
 	}
 	if c.record.Key(c.key.Public).State != keyring.Pending || identity.Same(c.login.Key, public) {
 		return despite(failure, "the managed key does not log in", "nothing was removed")

@@ -231,3 +231,29 @@ func FuzzRecord(f *testing.F) {
 		}
 	})
 }
+
+// The fixture holds keys that were made for it and open nothing. Every later
+// version must read it as it is.
+func TestOpensVersion1(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/v1")); err != nil {
+		t.Fatal(err)
+	}
+	ring, ref := open(t, dir), web
+	ref.Via = "198.51.100.1:22"
+	r := update(t, ring, ref, func(r *keyring.Record) { r.Claim = nil })
+	if len(r.Live()) != 4 || r.Bootstrap.Path != "/home/me/provisioning.pem" || len(r.Rescue) != 1 || r.Guard.ID != "g1" {
+		t.Errorf("got %+v", r)
+	}
+	for ref, routes := range map[keyring.Ref]int{
+		ref: 2,
+		{Name: "web", User: "root", HostName: "edited", Port: 22}:                     0,
+		{Name: "listed", User: "me", HostName: "listed", Port: 22}:                    3,
+		{Name: "new", User: "root", HostName: ref.HostName, Port: 2222, Via: ref.Via}: 1,
+	} {
+		access := lookup(t, ring, ref)
+		if len(access.Routes) != routes || len(access.Keys) != 5 || slices.ContainsFunc(access.Keys, func(c keyring.Candidate) bool { return c.Signer == nil }) {
+			t.Errorf("%v: got %v", ref, access)
+		}
+	}
+}

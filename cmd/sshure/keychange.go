@@ -71,7 +71,7 @@ func describeKeyChange(r access.Report) string {
 	case r.Installed != "" && r.DryRun:
 		lines = append(lines, "would have "+cmp.Or(r.Key, "a new key")+" in "+r.Installed)
 	case r.Installed != "":
-		lines = append(lines, fmt.Sprintf("proved %s, now in %s", r.Key, r.Installed))
+		lines = append(lines, fmt.Sprintf("installed %s in %s", r.Key, r.Installed))
 	case r.Key != "":
 		lines = append(lines, "has "+r.Key)
 	}

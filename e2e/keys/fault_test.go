@@ -183,8 +183,11 @@ func (r *faultRig) stateFiles() (text string) {
 // strike runs cmd to its end, with the fault if the moment is reached.
 func (r *faultRig) strike(cmd *exec.Cmd, fault string, reached func() bool) (struck bool) {
 	r.must(cmd.Start())
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		_ = cmd.Wait()
+		close(ended)
+	}()
 	for !reached() {
 		select {
 		case <-ended:

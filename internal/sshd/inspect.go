@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/capped"
 )
 
 // ListenerScript defines the shell function find_listener.
@@ -75,19 +76,16 @@ func Inspect(ctx context.Context, conn *sshure.Conn, q Query) (*Server, error) {
 	if q.Groups {
 		groups = "yes"
 	}
-	cmd := conn.Shell(ctx, ListenerScript+inspectScript, kind, user, groups)
-	var session []byte
-	if cmd.Sudo = q.Sudo; q.Sudo { // sudo changes the environment
-		var err error
-		if session, err = conn.Shell(ctx, `printf 'session\0%s\0%s\0' "${SSH_CONNECTION-}" "$HOME"`).Output(); err != nil {
-			return nil, err
-		}
+	out, err := output(ctx, conn, q.Sudo, ListenerScript+inspectScript, kind, user, groups)
+	if err == nil && q.Sudo { // sudo changes the environment
+		var session string
+		session, err = output(ctx, conn, false, `printf 'session\0%s\0%s\0' "${SSH_CONNECTION-}" "$HOME"`)
+		out += session
 	}
-	out, err := cmd.Output()
 	if err != nil {
-		return nil, fmt.Errorf("reading the server's settings: %w", err)
+		return nil, err
 	}
-	home, err := s.parse(string(out) + string(session))
+	home, err := s.parse(out)
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +99,16 @@ func Inspect(ctx context.Context, conn *sshure.Conn, q Query) (*Server, error) {
 		s.Accounts = append(s.Accounts, Account{Name: self, UID: -1, Home: home})
 	}
 	return s, s.expandWildcards(ctx, conn, q.Sudo)
+}
+
+func output(ctx context.Context, conn *sshure.Conn, sudo bool, script string, args ...string) (string, error) {
+	out := capped.Buffer{Limit: 64 << 20}
+	cmd := conn.Shell(ctx, script, args...)
+	cmd.Sudo, cmd.Stdout = sudo, &out
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("reading the server's settings: %w", err)
+	}
+	return string(out.Data), nil
 }
 
 const globScript = `IFS=; for pattern; do for file in $pattern; do [ ! -e "$file" ] || printf '%s\0%s\0' "$pattern" "$file"; done; done`
@@ -119,10 +127,8 @@ func (s *Server) expandWildcards(ctx context.Context, conn *sshure.Conn, sudo bo
 	if len(matches) == 0 {
 		return nil
 	}
-	cmd := conn.Shell(ctx, globScript, slices.Collect(maps.Keys(matches))...)
-	cmd.Sudo = sudo
-	out, err := cmd.Output()
-	for pair := range slices.Chunk(strings.Split(string(out), "\x00"), 2) {
+	out, err := output(ctx, conn, sudo, globScript, slices.Collect(maps.Keys(matches))...)
+	for pair := range slices.Chunk(strings.Split(out, "\x00"), 2) {
 		if len(pair) == 2 {
 			matches[pair[0]] = append(matches[pair[0]], pair[1])
 		}

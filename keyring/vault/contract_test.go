@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -47,6 +49,12 @@ func adding(keys ...keyring.Key) func(*keyring.Record) error {
 			r.AddKey(key)
 		}
 		return nil
+	}
+}
+
+func TestDocsGiveThePolicyThatIsTested(t *testing.T) {
+	if !strings.Contains(string(must(os.ReadFile("../../docs/vault.md"))), testvault.LeastPolicy) {
+		t.Error("docs/vault.md has another policy")
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -192,12 +191,7 @@ func (s *session) start(channel ssh.Channel) error {
 }
 
 func (s *session) sendEnvironment(channel ssh.Channel) {
-	patterns := s.settings.List(sshconfig.SendEnv)
-	variables := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return !slices.ContainsFunc(patterns, func(pattern string) bool { return sshconfig.Match(name, pattern) })
-	})
-	for _, variable := range append(variables, s.settings.List(sshconfig.SetEnv)...) {
+	for _, variable := range s.settings.Environment(os.Environ()) {
 		name, value, _ := strings.Cut(variable, "=")
 		_, _ = channel.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{name, value}))
 	}

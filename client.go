@@ -66,7 +66,7 @@ type Client struct {
 	configs map[string]*sshconfig.Config
 	shared  map[string]*share
 	links   map[*link]bool
-	typed   map[string]Secret
+	typed   map[typedKey]Secret
 	closed  bool
 }
 
@@ -74,7 +74,7 @@ func (c *Client) setUp() {
 	c.once.Do(func() {
 		c.budget.Dir, c.asking = c.CacheDir, make(chan struct{}, 1)
 		c.configs, c.shared = map[string]*sshconfig.Config{}, map[string]*share{}
-		c.links, c.typed = map[*link]bool{}, map[string]Secret{}
+		c.links, c.typed = map[*link]bool{}, map[typedKey]Secret{}
 		if c.state = c.Keyring; c.state == nil {
 			c.state, c.stateErr = keyring.Open("")
 		}

@@ -132,12 +132,12 @@ func (h *hop) native(ctx context.Context, conn net.Conn) (*link, error) {
 	session, err := h.handshake(ctx, conn, config)
 	if err != nil {
 		if slices.ContainsFunc(h.evidence.Offers, func(o *login.Offer) bool { return o.Identity == nil && o.Refused }) {
-			h.client.remember(h.Target, nil)
+			h.client.remember(h.Target, AskPassword, nil)
 		}
 		return nil, err
 	}
 	if typed := h.evidence.Typed; typed != nil {
-		h.client.remember(h.Target, Password(typed()))
+		h.client.remember(h.Target, AskPassword, Password(typed()))
 	}
 	if h.check.Added() {
 		h.trace.Note(h.host.Name, fmt.Sprintf("recorded the %s key of %s", h.evidence.Key.Type(), h.check.Name()))

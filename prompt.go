@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/keyring"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -84,16 +85,33 @@ func (c *Client) password(t *Target) Secret {
 	case c.Password != nil && !t.jump:
 		return c.Password
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.typed[t.account()]
+	return c.recall(t, AskPassword)
 }
 
 // remember keeps a typed password, or forgets it if password is nil.
-func (c *Client) remember(t *Target, password Secret) {
+func (c *Client) remember(t *Target, kind PromptKind, password Secret) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.typed[t.account()] = password
+	c.typed[t.typedKey(kind)] = password
+}
+
+// A typedKey goes by the host's place in the keyring, which a guard's new port or
+// address does not change.
+type typedKey struct {
+	keyring.Ref
+	kind PromptKind
+}
+
+func (t *Target) typedKey(kind PromptKind) typedKey {
+	key := typedKey{t.Ref, kind}
+	key.Name = ""
+	return key
+}
+
+func (c *Client) recall(t *Target, kind PromptKind) Secret {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.typed[t.typedKey(kind)]
 }
 
 // sudoPassword returns the password to give sudo, and whether there is one.
@@ -102,12 +120,18 @@ func (c *Conn) sudoPassword(ctx context.Context) (string, bool, error) {
 	if secret == nil {
 		secret = c.client.password(c.target)
 	}
+	if secret == nil {
+		secret = c.client.recall(c.target, AskSudo)
+	}
 	switch {
 	case c.info.Suspect, secret == nil && !c.client.canAsk(c.target):
 		return "", false, nil
 	case secret == nil:
 		question := fmt.Sprintf("[sudo] password for %s on %s: ", c.target.Settings.User, c.target.host.Name)
 		password, err := c.client.ask(ctx, c.target, AskSudo, question, false)
+		if err == nil {
+			c.client.remember(c.target, AskSudo, Password(password))
+		}
 		return password, err == nil, ctx.Err()
 	}
 	password, err := secret(ctx)

@@ -18,7 +18,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/inventory"
-	"github.com/sshure/sshure/keyring"
+	"github.com/sshure/sshure/keyring/vault"
 )
 
 const defaultWait = 5 * time.Minute
@@ -68,7 +68,7 @@ func (p *sshureProvider) Configure(ctx context.Context, req provider.ConfigureRe
 		_ = os.Unsetenv("SSHURE_PASSWORD")
 	}
 	var err error
-	if client.Keyring, err = keyring.Open(config.State.ValueString()); err != nil {
+	if client.Keyring, err = vault.Open(config.State.ValueString()); err != nil {
 		resp.Diagnostics.AddAttributeError(path.Root("state"), "The state cannot be opened", err.Error())
 	}
 	f := p.fleet

@@ -126,7 +126,7 @@ func (h *handshake) run(ctx context.Context) error {
 			return h.explain(nil)
 		case <-ctx.Done():
 			// What printed text and then outlasted the time limit is the likely reason.
-			if noStart, ok := h.explain(nil).(*NoStartError); ok && noStart.Output != "" && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			if noStart, ok := errors.AsType[*NoStartError](h.explain(nil)); ok && noStart.Output != "" && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				return errors.Join(noStart, context.Cause(ctx))
 			}
 			return context.Cause(ctx)

@@ -55,7 +55,9 @@ func sudoRefusal(text string) *SudoError {
 	for phrase, reason := range phrases {
 		if at := strings.Index(text, phrase); at >= 0 && at < first {
 			line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:at], '\n')+1:], "\n")
-			line, _, _ = strings.Cut(line, " -c ") // the rest is our own wrapping
+			if before, _, wrapped := strings.Cut(line, "/bin/sh -c "); wrapped {
+				line = before + "/bin/sh'"
+			}
 			refusal, first = &SudoError{Reason: reason, Text: line}, at
 		}
 	}

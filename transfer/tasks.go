@@ -1,0 +1,138 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sshure/sshure"
+)
+
+const (
+	// largeFile is the size from which a file travels alone rather than in a tar.
+	largeFile = 4 << 20
+	// pieceSize is how much of a large file one command carries over a long link.
+	// It is a multiple of blockSize, in which dd counts.
+	pieceSize = 8 << 20
+	blockSize = 1 << 20
+	// maxArguments bounds the names in one command, in bytes.
+	maxArguments = 40_000
+	// sessions is how many commands share a connection. A session moves at most its
+	// window of 2 MiB per round trip, and TCP about twice that.
+	sessions = 4
+	// perConnection is how much there must be to copy for each further login.
+	perConnection = 32 << 20
+	// loginGrace is how long a further login may outlast the work.
+	loginGrace = 3 * time.Second
+	// longLink is the delay from which windows, not processors, set the speed.
+	longLink = 15 * time.Millisecond
+)
+
+// A task is one command's share of a transfer.
+type task func(context.Context, *sshure.Conn) error
+
+// far reports whether large files should be cut into pieces.
+func (s *shell) far() bool { return s.delay >= longLink }
+
+// run does the tasks, which carry size bytes in all. Further connections take
+// their share as they come up, and one that does not is not missed.
+func (s *shell) run(ctx context.Context, tasks []task, size int64) error {
+	queue := queueOf(tasks)
+	group, ctx := errgroup.WithContext(ctx)
+	work := func(conn *sshure.Conn) error {
+		return inParallel(ctx, sessions, make([]struct{}, min(sessions, len(tasks))), func(ctx context.Context, _ struct{}) error {
+			return drain(ctx, queue, func(ctx context.Context, do task) error { return do(ctx, conn) })
+		})
+	}
+	// A login that is broken off counts as failed, and a few of those get an address
+	// banned. So those under way get a moment to finish when the work ends.
+	logins, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	if s.far() && !s.conn.Info().Interactive {
+		machine := sync.OnceValues(func() (string, error) { return s.identify(ctx, s.conn) })
+		for range min(cmp.Or(s.options.Connections, 8)-1, int(size/perConnection)) {
+			group.Go(func() error {
+				conn := s.another(ctx, logins, machine)
+				if conn == nil {
+					return nil
+				}
+				defer conn.Close()
+				return work(conn)
+			})
+		}
+	}
+	group.Go(func() error {
+		defer time.AfterFunc(loginGrace, abandon)
+		return work(s.conn)
+	})
+	return group.Wait()
+}
+
+// identify returns text that differs between machines behind one name.
+func (s *shell) identify(ctx context.Context, conn *sshure.Conn) (string, error) {
+	out, err := s.command(ctx, conn, "uname -n; cat /proc/sys/kernel/random/boot_id; :").Output()
+	return string(out), err
+}
+
+// another returns a further connection to the same machine, or nil.
+func (s *shell) another(ctx, login context.Context, machine func() (string, error)) *sshure.Conn {
+	go machine() //nolint:errcheck // ready by the time the login is
+	client, host := s.conn.Client(), s.conn.Host()
+	host.HostKey = s.conn.Info().HostKey
+	if host.SudoPassword == nil && host.Password == nil && client.Password == nil {
+		host.SudoPassword = func(context.Context) (string, error) { return "", errors.New("not worth a prompt") }
+	}
+	conn, err := client.LoginHost(login, host)
+	if err != nil {
+		return nil
+	}
+	other, otherErr := s.identify(ctx, conn)
+	if first, err := machine(); err != nil || otherErr != nil || other != first {
+		_ = conn.Close()
+		return nil
+	}
+	return conn
+}
+
+// batches sorts items into large files and runs of the rest. A run costs round
+// trips and processes, so there are just enough to keep the sessions busy. The
+// names in a run take at most maxNames bytes.
+func batches(items []item, maxNames int) (large []item, runs [][]item) {
+	const overhead = 1536 // of an entry in a tar
+	var small []item
+	var total int64
+	for _, it := range items {
+		if it.mode.IsRegular() && it.size >= largeFile {
+			large = append(large, it)
+		} else {
+			small, total = append(small, it), total+max(it.size, 0)+overhead
+		}
+	}
+	share := min(max(total/sessions+1, 256<<10), pieceSize)
+	size, names := share, 0
+	for _, it := range small {
+		if size >= share || names >= maxNames {
+			runs, size, names = append(runs, nil), 0, 0
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], it)
+		size, names = size+max(it.size, 0)+overhead, names+len(it.from)+len("./")+8 // and a pointer
+	}
+	return large, runs
+}
+
+// pieces yields the offset and length of each part of a large file.
+func (s *shell) pieces(size int64) iter.Seq2[int64, int64] {
+	step := size
+	if s.far() {
+		step = pieceSize
+	}
+	return func(yield func(offset, length int64) bool) {
+		for offset := int64(0); offset < size && yield(offset, min(step, size-offset)); offset += step {
+		}
+	}
+}

@@ -20,6 +20,9 @@ func readScript(path string) (string, error) {
 		return "", badInput(err)
 	}
 	script := strings.ReplaceAll(string(data), "\r\n", "\n")
+	if !strings.Contains(script, "\n") {
+		script = strings.ReplaceAll(script, "\r", "\n")
+	}
 	if before, _, found := strings.Cut(script, "\x00"); found {
 		return "", badInput(fmt.Errorf("%s:%d: a script cannot hold a NUL byte", path, 1+strings.Count(before, "\n")))
 	}

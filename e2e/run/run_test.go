@@ -120,6 +120,7 @@ func TestScript(t *testing.T) {
 	for name, script := range map[string]string{
 		"plain":   body,
 		"windows": "\ufeff" + strings.ReplaceAll("#!/bin/sh\n"+body, "\n", "\r\n"),
+		"old mac": strings.ReplaceAll("# a comment\n"+body, "\n", "\r"),
 		"bash":    "#!/usr/bin/env bash\nwords=(\"$@\")\n[[ ${#words[@]} == 2 ]] || exit 9\n" + body,
 		"large":   "#!/bin/bash\n" + strings.Repeat(": a line that does nothing\n", 10000) + body,
 	} {

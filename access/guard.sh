@@ -159,6 +159,7 @@ roll_back() {
 		# Access comes back before the user's undo, which may be slow.
 		restore_sshd
 		bounded undo || problem "the undo command failed: $(tail -n 3 undo.output)"
+		report_paths
 		rebooted || restore_firewall
 		sshd_runs || restart_sshd || problem "sshd does not start"
 		flush_paths
@@ -195,6 +196,9 @@ finish() {
 	# Scripts and copies may hold secrets.
 	rm -f change change.args undo undo.args commit commit.args reserve
 	[ -e problems ] || rm -rf saved
+	find stdout stderr -size +2048 2>/dev/null | while read -r name; do
+		{ tail -c 1048576 "$name" >"$name.new" && mv "$name.new" "$name"; } || rm -f "$name" "$name.new"
+	done
 	mark finished
 }
 

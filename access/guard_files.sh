@@ -46,6 +46,7 @@ save_paths() {
 		kind=${line%% *} path=${line#* }
 		case $kind:$path in
 		sshd:* | extra:*) is_root || continue ;;
+		keys:*) [ -r "$path" ] || [ ! -e "$path" ] || continue ;;
 		*:\~/*) path=$LOGIN_HOME/${path#??} ;;
 		esac
 		[ "$kind" != extra ] || exists "$path" || continue
@@ -99,6 +100,7 @@ set_mode() {
 }
 
 restore_paths() {
+	stubborn=
 	while read -r mode owner path; do
 		[ -d "$path" ] || mkdir "$path"
 		set_mode "$mode" "$owner" "$path"
@@ -106,7 +108,16 @@ restore_paths() {
 	while read -r number kind path; do
 		differs "$number" "$path" || continue
 		mark "restored.$kind"
-		put_back "saved/$number" "$path"
+		# NixOS changes a path in its store by moving a link above it, and so does its undo.
+		case $(readlink -f "${path%/*}/") in /nix/store/*) ;; *) put_back "saved/$number" "$path" ;; esac
+		! differs "$number" "$path" || stubborn="$stubborn $number "
+	done <saved/list
+}
+
+# report_paths names what restore_paths could not put back, and nothing has since.
+report_paths() {
+	while read -r number _ path; do
+		case $stubborn in *" $number "*) ;; *) continue ;; esac
 		! differs "$number" "$path" || problem "$path could not be put back; its copy is $DIR/saved/$number"
 	done <saved/list
 }

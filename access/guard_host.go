@@ -59,7 +59,7 @@ func guardWatchList(server *sshd.Server, change Change) []guardPath {
 	// /etc/ssh has the host keys, without which no proof passes.
 	add(guardSSHD, "/etc/ssh", "/etc/dropbear", server.Config.Main, "/etc/default/ssh", "/etc/default/dropbear", "/etc/sysconfig/sshd")
 	for _, unit := range []string{"ssh.service", "ssh.socket", "sshd.service", "sshd.socket"} {
-		add(guardSSHD, "/etc/systemd/system/"+unit+".d")
+		add(guardSSHD, "/etc/systemd/system/"+unit, "/etc/systemd/system/"+unit+".d")
 	}
 	for _, pattern := range server.Config.Includes() {
 		// A file that the change adds may match the pattern too.

@@ -51,6 +51,11 @@ func TestSocketActivation(t *testing.T) {
 	guard(t, m, "rolled_back", "box", "--within", "2s", "--", listen("2222"))
 	guard(t, m, "ok", "box", "--new-port", "2222", "--", listen("2222"))
 	contains(t, m.AwaitSSH("box", "echo $SSH_CONNECTION"), " 2222")
+
+	const toService = "echo Port 2223 >/etc/ssh/sshd_config.d/port.conf; systemctl disable --now ssh.socket; systemctl enable ssh.service; systemctl restart ssh.service"
+	guard(t, m, "ok", "box", "--new-port", "2223", "--", toService)
+	guard(t, m, "rolled_back", "box", "--", "systemctl disable --now ssh.service; systemctl enable --now ssh.socket; false")
+	contains(t, m.AwaitSSH("box", "systemctl is-enabled ssh.socket ssh.service; echo $SSH_CONNECTION"), "disabled\nenabled")
 }
 
 func TestWatchUndoAndCheck(t *testing.T) {
@@ -75,6 +80,8 @@ func TestWatchUndoAndCheck(t *testing.T) {
 
 	guard(t, m, "ok", "box", "--check", "test -e /run/second || ! touch /run/second", "--", "true")
 	contains(t, guard(t, m, "failed", "box", "--undo", "echo broken; false", "--", "false").Message, "the undo command failed: broken")
+	mountOver := "echo x >/run/x; mount --bind -o ro /run/x /srv/real/file; false"
+	contains(t, guard(t, m, "failed", "box", "--watch", "/srv/real", "--", mountOver).Message, "/srv/real could not be put back")
 	contains(t, guard(t, m, "failed", "box", "--watch", "/var", "--", "true").Message, "the guard's own files")
 }
 

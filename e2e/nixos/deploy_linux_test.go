@@ -112,7 +112,7 @@ func TestActions(t *testing.T) {
 	s := newSite(t, "root")
 	next := s.build("next", "key="+s.declared)
 	state := func() string {
-		return s.host.Run("find /nix/var/nix/profiles /nix/var/nix/gcroots /root/.ssh /etc/ssh /boot /var/lib -newer /etc/NIXOS -printf '%p %l %T@\n' | sort")
+		return s.host.Run("find /nix/var/nix/profiles /nix/var/nix/gcroots /root/.ssh /etc/ssh /boot /var/lib -printf '%p %l %T@\n' | sort")
 	}
 	before := state()
 	s.deploy("ok", next, "--build-only")

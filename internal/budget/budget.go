@@ -27,8 +27,8 @@ const (
 	maxLogins = 8
 	// proofLife is how long a login vouches for others with the same credentials.
 	proofLife = 5 * time.Second
-	// patience ends the wait for other processes while none of them has
-	// failed: they may sit at a prompt or a silent server, or be suspended.
+	// patience ends the wait for other processes while none of them fails or
+	// starts a login: they may sit at a prompt or a silent server, or be suspended.
 	patience = 10 * time.Second
 )
 
@@ -117,6 +117,9 @@ func (b *Budget) Acquire(ctx context.Context, server, who string) (*Ticket, erro
 			s.mu.Unlock()
 			return nil, ErrSilent
 		}
+		if time.Since(calmSince) > patience && s.moving() {
+			calmSince = time.Now().Add(-patience / 2)
+		}
 		ticket, wait := s.admit(who, time.Since(calmSince) > patience)
 		calm, changed := s.ledger.debt() == 0, s.changed
 		if !calm {
@@ -155,11 +158,29 @@ func (s *server) admit(who string, alone bool) (*Ticket, time.Duration) {
 		t.slots.free()
 		return nil, 0
 	}
+	if held {
+		t.slots.take(s.beacon(0), maxLogins, 1)
+	}
 	s.logins++
 	if t.unproven {
 		s.unproven++
 	}
 	return t, 0
+}
+
+// beacon names the slots held by logins that started in the present span of
+// time, or so many spans ago. The names come round again, so there are few.
+func (s *server) beacon(ago int64) string {
+	const span, names = patience / 2, 16
+	return fmt.Sprint(s.path, "-started", (time.Now().UnixNano()/int64(span)-ago)%names, "-")
+}
+
+// moving reports whether a login that is under way got its turn lately, so
+// that the queue is long and not stuck.
+func (s *server) moving() bool {
+	var probe slots
+	defer probe.free()
+	return !probe.take(s.beacon(0), maxLogins, maxLogins) || !probe.take(s.beacon(1), maxLogins, maxLogins)
 }
 
 // insure gives t one of the slots that each stand for a possible failure,
@@ -181,6 +202,9 @@ func (s *server) insure(t *Ticket) bool {
 func (t *Ticket) Release(cost Cost) {
 	t.once.Do(func() {
 		s := t.server
+		if cost == Touched || cost == Failed {
+			defer s.lockLedger()()
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		switch cost {

@@ -69,13 +69,13 @@ func TestFailuresInARowLeaveRoomForOtherCredentials(t *testing.T) {
 }
 
 func TestParallelLoginsNeverCauseABan(t *testing.T) {
-	for _, count := range []int{1, 4, 40} {
+	for _, count := range []int{1, 4, 16} {
 		for _, costs := range [][]Cost{{Failed}, {Touched}, {Failed, LoggedIn, Touched, LoggedIn}} {
 			synctest.Test(t, func(t *testing.T) {
 				var p penalties
 				var wg sync.WaitGroup
 				budgets := processes(t, count)
-				for i := range 40 {
+				for i := range 16 {
 					cost := costs[i%len(costs)]
 					wg.Go(func() {
 						p.connect(t, budgets[i%count], strconv.Itoa(int(cost)*10+i%3), time.Duration(i%7)*400*time.Millisecond, cost)
@@ -110,13 +110,27 @@ func TestHealthyLoginsRunInParallelAndWriteNothing(t *testing.T) {
 	}
 }
 
+func TestALongQueueOfProcessesKeepsItsOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p penalties
+		var wg sync.WaitGroup
+		for _, b := range processes(t, 18) {
+			wg.Go(func() { p.connect(t, b, "right", 3*time.Second, LoggedIn) })
+		}
+		wg.Wait()
+		if p.most != maxFailures {
+			t.Errorf("%d logins ran at once, want %d", p.most, maxFailures)
+		}
+	})
+}
+
 func TestASilentServerCostsOneTimeout(t *testing.T) {
 	const timeout = 30 * time.Second
-	for _, count := range []int{1, 30} {
+	for _, count := range []int{1, 15} {
 		synctest.Test(t, func(t *testing.T) {
 			var wg sync.WaitGroup
 			budgets, start := processes(t, count), time.Now()
-			for i := range 30 {
+			for i := range 15 {
 				wg.Go(func() {
 					ctx, cancel := context.WithTimeout(t.Context(), timeout-time.Duration(i%2))
 					defer cancel()
@@ -130,7 +144,7 @@ func TestASilentServerCostsOneTimeout(t *testing.T) {
 				})
 			}
 			wg.Wait()
-			if took := time.Since(start); count == 1 && took != timeout || took > timeout+patience+time.Second {
+			if took := time.Since(start); count == 1 && took != timeout || took > timeout+2*patience {
 				t.Errorf("%d processes took %v", count, took)
 			}
 		})

@@ -80,12 +80,17 @@ func (l *ledger) load(path string) {
 	}
 }
 
-func (s *server) charge(amount time.Duration, refused ...string) {
+// lockLedger keeps other processes from writing the ledger, unless one is stuck.
+func (s *server) lockLedger() (unlock func()) {
 	var lock slots
-	defer lock.free()
 	for start := time.Now(); !lock.take(s.path+"-write", 1, 1) && time.Since(start) < patience; {
 		time.Sleep(time.Millisecond)
 	}
+	return lock.free
+}
+
+// charge is called with the ledger locked.
+func (s *server) charge(amount time.Duration, refused ...string) {
 	l := &s.ledger
 	l.load(s.path)
 	if l.debt() == 0 {

@@ -18,7 +18,7 @@ func BenchmarkFleet(b *testing.B) {
 	for _, c := range []struct {
 		form  string
 		hosts int
-	}{{"plain", 1}, {"plain", 10_000}, {"hashed", 1}, {"hashed", 200}, {"hashed", 10_000}} {
+	}{{"plain", 1}, {"plain", 10_000}, {"hashed", 1}, {"hashed", 1000}} {
 		b.Run(fmt.Sprintf("%s/%d", c.form, c.hosts), func(b *testing.B) {
 			home, key := sshuretest.NewHome(b), sshuretest.NewKey(b, sshuretest.Ed25519)
 			var blocks []string

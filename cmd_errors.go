@@ -54,6 +54,9 @@ func (c *Cmd) explain(err error) error {
 		}}
 	}
 	if refusal, ok := errors.AsType[*remote.SudoError](err); ok {
+		if refusal.Reason == remote.SudoWrongPassword {
+			c.conn.client.remember(c.conn.target, AskSudo, nil)
+		}
 		return explainSudo(refusal, c.conn.Target().Settings.User)
 	}
 	if errors.Is(err, remote.ErrLost) || errors.Is(err, remote.ErrRunning) {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,7 +30,9 @@ func TestCutLeavesTheOldFiles(t *testing.T) {
 				before := snapshot(t, dir+"/dst")
 				conn := host.login(t, way+"@relay")
 				relay.CutAfter(int64(size / 2))
-				if _, err := move(t.Context(), conn, dir+"/src", dir+"/dst", Options{Delete: true, Connections: 1}); !errors.Is(err, sshure.ErrUnknown) {
+				_, err := move(t.Context(), conn, dir+"/src", dir+"/dst", Options{Delete: true, Connections: 1})
+				// The first to notice may be a command that has not been sent yet.
+				if !errors.Is(err, sshure.ErrUnknown) && !strings.Contains(fmt.Sprint(err), "has ended") {
 					t.Errorf("%s %s of %d bytes: %v", way, name, size, err)
 				}
 				sshuretest.Eventually(t, "the stage is gone", func() bool {

@@ -64,13 +64,24 @@ func startSFTP(ctx context.Context, conn *sshure.Conn, open server) (*sftpHost, 
 	h := &sftpHost{stop: func() { unhook(); stop() }}
 	input, err := open(life, conn, w)
 	if err == nil {
-		h.Client, err = sftp.NewClientPipe(r, input, sftp.UseConcurrentWrites(true))
+		h.Client, err = sftp.NewClientPipe(r, sftpInput{input}, sftp.UseConcurrentWrites(true))
 	}
 	if err != nil {
 		h.stop()
 		return nil, err
 	}
 	return h, nil
+}
+
+// An sftpInput reports a failed write as the client reports a failed read.
+type sftpInput struct{ io.WriteCloser }
+
+func (w sftpInput) Write(p []byte) (int, error) {
+	n, err := w.WriteCloser.Write(p)
+	if err != nil {
+		return n, sftp.ErrSSHFxConnectionLost
+	}
+	return n, nil
 }
 
 // subsystem is the server that sshd offers.

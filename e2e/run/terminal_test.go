@@ -144,3 +144,15 @@ func TestProgressAndColour(t *testing.T) {
 		t.Error("want no colours, and the host's spelled out")
 	}
 }
+
+// The terminal signals its whole process group, a ProxyCommand included.
+func TestCtrlCStopsCommandsBehindAProxy(t *testing.T) {
+	home, host := fleet(t, 1, sshuretest.Account{})
+	home.Add("proxied", host, "ProxyCommand ssh -F "+home.Config+" -W %h:%p web1")
+	term := onTerminal(t, home, "proxied", "--", "echo started; sleep 600")
+	term.answer("started", 1, "\x03")
+	if got := term.wait(1); !strings.Contains(got, "interrupted") || strings.Contains(got, "unknown") {
+		t.Error("want the command stopped")
+	}
+	sshuretest.Eventually(t, "the command to stop", func() bool { return sleepers(host) == "0" })
+}

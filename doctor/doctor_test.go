@@ -167,6 +167,19 @@ func TestACertificateMustOutlastTheWork(t *testing.T) {
 	}
 }
 
+func TestWarningsOfTheLogin(t *testing.T) {
+	t.Parallel()
+	const kex = "KexAlgorithms diffie-hellman-group14-sha1"
+	server, lines := sshuretest.NewSSHD(t, sshuretest.Config{Lines: []string{kex}}), []string{kex}
+	for range 5 {
+		lines = append(lines, "IdentityFile "+sshuretest.NewKey(t, sshuretest.Ed25519).Path)
+	}
+	report, err := check(t, server, doctor.Options{}, nil, append(lines, "IdentityFile "+server.Key.Path)...)
+	if warnings := strings.Join(report.Info.Warnings, "\n"); err != nil || !strings.Contains(warnings, "MaxAuthTries") || !strings.Contains(warnings, "SHA-1") {
+		t.Errorf("%v, warnings:\n%s", err, warnings)
+	}
+}
+
 // Upstream's sshd refuses what Debian's takes, so each is asked itself.
 func TestGroupWritableKeyFile(t *testing.T) {
 	t.Parallel()

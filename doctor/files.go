@@ -5,8 +5,6 @@ import (
 	"context"
 	_ "embed"
 	"errors"
-	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,7 +72,8 @@ func look(ctx context.Context, conn *sshure.Conn, user string, sudo bool) (*view
 	}
 	v.account = server.Accounts[0]
 	v.settings = server.Settings(v.account)
-	paths := append(server.KeyFiles(v.account), v.path("TrustedUserCAKeys"), v.path("AuthorizedPrincipalsFile"))
+	v.keyFiles = server.KeyFiles(v.account)
+	paths := append(slices.Clone(v.keyFiles), v.path("TrustedUserCAKeys"), v.path("AuthorizedPrincipalsFile"))
 	paths = slices.DeleteFunc(paths, func(name string) bool { return name == "" })
 	cmd := conn.Shell(ctx, filesScript, append([]string{user, v.account.Home, v.account.Shell}, paths...)...)
 	cmd.Sudo = sudo
@@ -85,13 +84,8 @@ func look(ctx context.Context, conn *sshure.Conn, user string, sudo bool) (*view
 	if err := v.parse(out); err != nil {
 		return nil, err
 	}
-	read := slices.Sorted(maps.Keys(v.files))
-	for _, pattern := range server.KeyFiles(v.account) {
-		for _, name := range read {
-			if matches, _ := path.Match(pattern, name); matches || name == pattern {
-				v.keyFiles = append(v.keyFiles, name)
-			}
-		}
+	if slices.ContainsFunc(paths, func(name string) bool { return v.files[name] == nil }) {
+		return nil, errGarbled
 	}
 	return v, nil
 }

@@ -10,11 +10,6 @@ dump() { [ -f "$1" ] && [ -r "$1" ] && emit file "$1" "$(head -c 4194304 "$1" | 
 
 user=$1 home=$2 shell=${3:-/bin/sh}
 shift 3
-# Since OpenSSH 10.0 a path may have wildcards.
-IFS=
-# shellcheck disable=SC2068
-set -- $@
-unset IFS
 
 emit zone '' "$(date +%z)"
 if [ -z "$user" ]; then

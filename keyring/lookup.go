@@ -67,6 +67,8 @@ func (k *Keyring) find(ctx context.Context, ref Ref) (own, namesake *Record, err
 	handles := []string{nameHandle(ref.Name, ref.User)}
 	if own == nil {
 		handles = append(handles, digest(ref.id()))
+	} else if len(own.Live()) > 0 && slices.Contains(own.handles(), handles[0]) {
+		handles = nil // it was adopted under this very name, which saves a remote store a round trip
 	}
 	namesake = &Record{}
 	for _, handle := range handles {

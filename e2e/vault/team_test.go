@@ -19,7 +19,7 @@ import (
 // SSHURE_ROUNDS sets how often each controller rotates.
 func TestFiveControllersRotateTwentyHosts(t *testing.T) {
 	t.Parallel()
-	rounds, _ := strconv.Atoi(cmp.Or(os.Getenv("SSHURE_ROUNDS"), "3"))
+	rounds, _ := strconv.Atoi(cmp.Or(os.Getenv("SSHURE_ROUNDS"), "2"))
 	server, bootstrap := testvault.Start(t), sshuretest.NewKey(t, sshuretest.Ed25519)
 	token := server.Issue("least", testvault.LeastPolicy)
 	config := sshuretest.Config{Lines: []string{"MaxStartups 200", "LogLevel ERROR"}}

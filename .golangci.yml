@@ -18,6 +18,9 @@ linters:
   settings:
     errorlint:
       errorf: false # %v keeps a cause out of the chain on purpose
+    misspell:
+      ignore-rules:
+        - substituters # Nix's word
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -168,7 +168,11 @@ func (c *Check) judge(name string, entries []knownhosts.Entry, key ssh.PublicKey
 func (c *Check) checkCertificate(cert *ssh.Certificate) error {
 	now := uint64(time.Now().Unix())                                                           //nolint:gosec // after 1970
 	date := func(t uint64) string { return time.Unix(int64(t), 0).Format("2006-01-02 15:04") } //nolint:gosec // only shown
-	listed := slices.IndexFunc(cert.ValidPrincipals, func(p string) bool { return sshconfig.Match(c.principal(), p) })
+	principals := cert.ValidPrincipals
+	if len(principals) == 0 && c.verifier.takesUnnamed() {
+		principals = []string{"*"}
+	}
+	listed := slices.IndexFunc(principals, func(p string) bool { return sshconfig.Match(c.principal(), p) })
 	switch {
 	case cert.CertType != ssh.HostCert:
 		return errors.New("is a user certificate")
@@ -176,7 +180,7 @@ func (c *Check) checkCertificate(cert *ssh.Certificate) error {
 		return fmt.Errorf("is not valid until %s", date(cert.ValidAfter))
 	case now >= cert.ValidBefore:
 		return fmt.Errorf("expired on %s", date(cert.ValidBefore))
-	case len(cert.ValidPrincipals) == 0:
+	case len(principals) == 0:
 		return errors.New("lists no principals, which OpenSSH refuses since 10.3")
 	case listed < 0:
 		return fmt.Errorf("is for %.200s, not for %s", strings.Join(cert.ValidPrincipals, ", "), c.principal())
@@ -185,7 +189,7 @@ func (c *Check) checkCertificate(cert *ssh.Certificate) error {
 	case !slices.Contains(c.settings.List(sshconfig.CASignatureAlgorithms), cert.Signature.Format):
 		return fmt.Errorf("is signed with %.80s, which CASignatureAlgorithms does not allow", cert.Signature.Format)
 	}
-	if err := new(ssh.CertChecker).CheckCert(cert.ValidPrincipals[listed], cert); err != nil {
+	if err := new(ssh.CertChecker).CheckCert(principals[listed], cert); err != nil {
 		return fmt.Errorf("is invalid: %w", err)
 	}
 	return nil

@@ -20,6 +20,10 @@ import (
 // A Verifier holds parsed files for many logins, and notices when they change.
 // The zero value is ready for concurrent use.
 type Verifier struct {
+	unnamed struct {
+		once  sync.Once
+		taken bool
+	}
 	files       cache[*knownhosts.File]
 	revocations cache[*knownhosts.Revocations]
 	// asking lets a second login to a new host see the answer given for the first.

@@ -70,6 +70,7 @@ arm() {
 	save_sshd
 	save_paths
 	save_firewall
+	save_network
 	hook_boot >protection
 	[ -z "$REBOOT" ] || [ "$(cat protection)" != process ] ||
 		fail "neither systemd nor cron would start the guard again after a reboot"
@@ -160,7 +161,7 @@ roll_back() {
 		restore_sshd
 		bounded undo || problem "the undo command failed: $(tail -n 3 undo.output)"
 		report_paths
-		rebooted || restore_firewall
+		rebooted || { restore_network; restore_firewall; }
 		sshd_runs || restart_sshd || problem "sshd does not start"
 		flush_paths
 		put undone "$BOOT"

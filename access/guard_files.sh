@@ -21,6 +21,11 @@ describe() (
 	fi 2>/dev/null
 )
 
+# account prints a checksum of what the host's files say of the login's account.
+account() {
+	{ grep -h "^$ACCOUNT:" /etc/passwd /etc/shadow; grep -E "[:,]$ACCOUNT(,|\$)" /etc/group | cut -d: -f1; } 2>/dev/null | sha256sum
+}
+
 save_path() {
 	case $DIR/ in "${2%/}"/*) fail "$2 holds the guard's own files, so it cannot be watched" ;; esac
 	count=$((count + 1))
@@ -45,15 +50,16 @@ save_paths() {
 	while IFS= read -r line; do
 		kind=${line%% *} path=${line#* }
 		case $kind:$path in
-		sshd:* | extra:*) is_root || continue ;;
+		sshd:* | extra:* | accounts:*) is_root || continue ;;
 		keys:*) [ -r "$path" ] || [ ! -e "$path" ] || continue ;;
 		*:\~/*) path=$LOGIN_HOME/${path#??} ;;
 		esac
-		[ "$kind" != extra ] || exists "$path" || continue
+		case $kind in extra | accounts) exists "$path" || continue ;; esac
 		save_path "$kind" "$path"
 		# A change reaches the file behind a link as easily as the link.
 		[ ! -L "$path" ] || ! target=$(readlink -f "$path") || save_path "$kind" "$target"
 	done <watch
+	account >saved/account
 	# sshd ignores keys below a folder that others can write to.
 	sort -u saved/parents | tr '\n' '\0' | xargs -0 -r stat -c '%a %u:%g %n' >saved/modes
 }
@@ -101,11 +107,14 @@ set_mode() {
 
 restore_paths() {
 	stubborn=
+	# Packages add accounts, so these files go back only for the login's own sake.
+	[ "$(account)" = "$(cat saved/account)" ] || mark account.changed
 	while read -r mode owner path; do
 		[ -d "$path" ] || mkdir "$path"
 		set_mode "$mode" "$owner" "$path"
 	done <saved/modes
 	while read -r number kind path; do
+		[ "$kind" != accounts ] || [ -e account.changed ] || continue
 		differs "$number" "$path" || continue
 		mark "restored.$kind"
 		# NixOS changes a path in its store by moving a link above it, and so does its undo.

@@ -40,10 +40,11 @@ func guardScript(names ...string) string {
 type guardPath struct{ kind, path string }
 
 const (
-	guardSSHD  = "sshd"  // a restart of sshd
-	guardKeys  = "keys"  // nothing more
-	guardFile  = "file"  // a reboot, if the host has booted with the change
-	guardExtra = "extra" // the same, but watched only if it exists
+	guardSSHD     = "sshd"     // a restart of sshd
+	guardKeys     = "keys"     // nothing more
+	guardFile     = "file"     // a reboot, if the host has booted with the change
+	guardExtra    = "extra"    // the same, but watched only if it exists
+	guardAccounts = "accounts" // nothing more; they go back only if the login's account has changed
 )
 
 func guardWatchList(server *sshd.Server, change Change) []guardPath {
@@ -73,6 +74,7 @@ func guardWatchList(server *sshd.Server, change Change) []guardPath {
 	}
 	add(guardExtra, "/etc/pam.d/sshd", "/etc/hosts.allow", "/etc/hosts.deny", "/etc/sudoers", "/etc/sudoers.d",
 		"/etc/nftables.conf", "/etc/sysconfig/nftables.conf", "/etc/sysconfig/iptables", "/etc/iptables", "/etc/ufw", "/etc/firewalld")
+	add(guardAccounts, "/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow")
 	add(guardFile, change.Watch...)
 	return list
 }
@@ -110,6 +112,11 @@ func guardInstaller(ctx context.Context, change Change, server *sshd.Server) io.
 	if change.Reboot {
 		settings += "yes"
 	}
+	var login sshd.Login
+	if len(server.Accounts) > 0 {
+		login = server.Login(server.Accounts[0])
+	}
+	settings += fmt.Sprintf(" ACCOUNT=%s CLIENT=%s ADDRESS=%s", remote.Quote(login.Name), remote.Quote(login.Address), remote.Quote(login.LocalAddress))
 	var list strings.Builder
 	for _, w := range guardWatchList(server, change) {
 		fmt.Fprintln(&list, w.kind, w.path)
@@ -117,7 +124,7 @@ func guardInstaller(ctx context.Context, change Change, server *sshd.Server) io.
 	id := time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8])
 	words := []string{
 		id, "settings", settings + "\n", "watch", list.String(),
-		"guard.sh", guardScript("guard_start", "boot", "lock", "guard_files", "guard_sshd", "guard_firewall", "guard_detach", "guard"),
+		"guard.sh", guardScript("guard_start", "boot", "lock", "guard_files", "guard_sshd", "guard_firewall", "guard_network", "guard_detach", "guard"),
 	}
 	for name, step := range map[string]Step{"change": change.Apply, "undo": change.Undo, "commit": change.Commit, "unaffected": change.Unaffected} {
 		if step.Script != "" {
@@ -189,7 +196,7 @@ func (s guardState) seconds(name string) time.Duration {
 	return time.Duration(n) * time.Second
 }
 
-func (s guardState) text(name string) string { return escape.Text(s[name]) }
+func (s guardState) text(name string) string { return escape.Text(strings.TrimSpace(s[name])) }
 
 func (s guardState) decided() bool {
 	return s["phase"] == phaseFinishing || s["phase"] == phaseFinished

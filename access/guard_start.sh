@@ -8,7 +8,8 @@ cd -P "${0%/*}" || exit
 DIR=$PWD ID=${PWD##*/} STATE=${PWD%/*}
 umask 077
 
-# WITHIN, LIMIT and APPLY_LIMIT in seconds, REBOOT, and LISTENER: sshd's process, or 0.
+# WITHIN, LIMIT and APPLY_LIMIT in seconds; REBOOT; LISTENER, which is sshd's
+# process or 0; and the login's ACCOUNT, its CLIENT and the ADDRESS it came to.
 # shellcheck source=/dev/null
 . ./settings
 # The login's variables, which neither systemd nor cron would pass on.

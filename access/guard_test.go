@@ -56,7 +56,7 @@ func FuzzGuardState(f *testing.F) {
 		}
 		g := guardRun{state: state}
 		err = g.verdict()
-		if err == nil && !(strings.Contains(out, "phase finished") && strings.Contains(out, "verdict commit")) {
+		if err == nil && (!strings.Contains(out, "phase finished") || !strings.Contains(out, "verdict commit")) {
 			t.Error("passes for a commit")
 		}
 		if err != nil && strings.Contains(err.Error()+g.outcome().ID, "\x1b") {

@@ -76,7 +76,7 @@ func (r *redial) pause(ctx context.Context, err error) {
 	if redialUnreached(err) {
 		r.misses++
 	} else {
-		pause = []time.Duration{1, 3, 9, 20, 30}[min(r.refusals, 4)] * time.Second
+		pause = time.Duration([]int{1, 3, 9, 20, 30}[min(r.refusals, 4)]) * time.Second
 		r.refusals++
 	}
 	select {

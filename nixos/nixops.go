@@ -55,7 +55,7 @@ func (a *attribute) UnmarshalJSON(data []byte) error {
 	if text := ""; json.Unmarshal(data, &text) == nil {
 		data = []byte(text)
 	}
-	*a = attribute(data)
+	*a = attribute(bytes.TrimSpace(data))
 	return nil
 }
 

@@ -93,6 +93,7 @@ func TestLossesBeyondTheKeyFile(t *testing.T) {
 		"chmod 777 /home/deploy",
 		"rm /etc/ssh/ssh_host_*; ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key",
 		"rm /etc/sudoers.d/deploy",
+		"usermod --expiredate 1 --shell /usr/sbin/nologin deploy",
 		"systemctl disable --now ssh; systemctl mask ssh",
 	} {
 		guard(t, m, "rolled_back", "deploy@box", "--sudo", "--within", "2s", "--", change)
@@ -102,8 +103,31 @@ func TestLossesBeyondTheKeyFile(t *testing.T) {
 		t.Errorf("before:\n%s\nafter:\n%s", before, after)
 	}
 
+	guard(t, m, "rolled_back", "box", "--", "useradd daemon2; false")
+	m.Run("id daemon2")
+
 	m.Run("echo Nonsense yes >>/etc/ssh/sshd_config")
 	contains(t, guard(t, m, "failed", "box", "--", "true").Message, "nothing safe to go back to")
+}
+
+func TestNetworkIsPutBack(t *testing.T) {
+	t.Parallel()
+	m := machine.Start(t, machine.Systemd)
+	const network = "ip -4 -brief address show eth0; ip route"
+	before := m.Run(network)
+	for _, change := range []string{"ip link set eth0 down; ip address flush dev eth0", "ip route add blackhole $(ip route | grep -oP 'via \\K\\S+')"} {
+		guard(t, m, "rolled_back", "box", "--within", "1s", "--", change)
+		if after := m.Run(network); after != before {
+			t.Fatalf("before:\n%s\nafter:\n%s", before, after)
+		}
+	}
+}
+
+func TestRollbackThatLeavesUsOutSaysSo(t *testing.T) {
+	t.Parallel()
+	m := machine.Start(t, machine.Systemd)
+	got := guard(t, m, "failed", "box", "--", "sed -i '1i account required pam_deny.so' /etc/pam.d/common-account")
+	contains(t, got.Message, "a new login still fails")
 }
 
 func TestWithoutRoot(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/sshure/sshure/internal/budget"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/hostkey"
-	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
+	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -48,12 +48,16 @@ func (h *hop) diagnose(err error) error {
 		if c := failure.Cause; h.through != nil && (c == ForwardingProhibited || c == HostKeyChanged) {
 			failure.Hop, failure.Jump = h.through.target.host.Name, true
 		}
+	case errors.Is(err, login.ErrUnproven):
+		failure.Diagnosis = Diagnosis{Cause: PublicKeyNotAllowed, Certain: true,
+			Message: "the server lets " + h.Settings.User + " in without asking for the key, so the key cannot be proved",
+			Fix:     "have the host's sshd ask for keys: PubkeyAuthentication yes, and PermitEmptyPasswords no"}
 	case len(e.Methods) == 0, errors.Is(err, login.ErrEndlessBanner):
 		failure.Diagnosis = h.diagnoseHandshake(err)
 	default:
 		failure.Diagnosis = h.diagnoseRefusal(err)
 	}
-	if e.NeedsSSH != "" && h.reason == "" {
+	if e.NeedsSSH != "" && h.reason == "" && failure.Cause != PasswordRefused {
 		failure.Fix = fmt.Sprintf("put OpenSSH's ssh on PATH (not on Windows), which sshure needs here: %s", e.NeedsSSH)
 	}
 	failure.Message, failure.Fix = escape.Line(failure.Message), escape.Line(failure.Fix)
@@ -75,7 +79,7 @@ func (h *hop) diagnoseHostKey(e *hostkey.Error) Diagnosis {
 	case hostkey.Unknown:
 		return Diagnosis{Cause: HostKeyUnknown, Certain: true,
 			Message: e.Error(),
-			Fix:     fmt.Sprintf("compare it with the host's own, then: sshure trust %s --fingerprint %s", h.word(), fingerprint(e.Key))}
+			Fix:     fmt.Sprintf("compare it with the host's own, then: sshure trust %s --fingerprint %s", h.words(), fingerprint(e.Key))}
 	case hostkey.Changed:
 		d := Diagnosis{Cause: HostKeyChanged, Certain: true, Fix: h.replaceKeyFix(),
 			Message: e.Error()}
@@ -89,21 +93,18 @@ func (h *hop) diagnoseHostKey(e *hostkey.Error) Diagnosis {
 	case hostkey.Revoked:
 		return Diagnosis{Cause: HostKeyRevoked, Certain: true,
 			Message: e.Error(),
-			Fix:     "give the host a new key from its console (ssh-keygen -A, after removing the old ones), then: sshure trust " + h.word()}
+			Fix:     "give the host a new key from its console (ssh-keygen -A, after removing the old ones), then: sshure trust " + h.words()}
 	}
 	return Diagnosis{Cause: HostCertificateInvalid, Certain: true,
 		Message: e.Error(),
 		Fix:     fmt.Sprintf("sign the host's key again: ssh-keygen -s CA -h -I %s -n %s HOST_KEY.pub", h.Settings.HostName, h.Settings.HostName)}
 }
 
-func fingerprint(key ssh.PublicKey) string { return ssh.FingerprintSHA256(identity.Plain(key)) }
+func fingerprint(key ssh.PublicKey) string { return ssh.FingerprintSHA256(knownhosts.PlainKey(key)) }
 
 func (t *Target) replaceKeyFix() string {
-	return fmt.Sprintf("if the host was reinstalled, get its fingerprint from its console, then: sshure trust %s --replace --fingerprint FP", t.word())
+	return fmt.Sprintf("if the host was reinstalled, get its fingerprint from its console, then: sshure trust %s --replace --fingerprint FP", t.words())
 }
-
-// word returns the host's name as one word of a command to type.
-func (t *Target) word() string { return escape.Word(t.host.Name) }
 
 // at returns " (file:line)" for a keyword that is set, and otherwise "".
 func at(s *sshconfig.Settings, keyword sshconfig.Keyword) string {
@@ -114,9 +115,7 @@ func at(s *sshconfig.Settings, keyword sshconfig.Keyword) string {
 }
 
 // quote returns the start of a host's text, on one line.
-func quote(text string) string {
-	return `"` + clip(strings.Join(strings.Fields(text), " "), maxQuote) + `"`
-}
+func quote(text string) string { return `"` + excerpt(text) + `"` }
 
 func clip(text string, size int) string {
 	if len(text) > size {

@@ -1,22 +1,23 @@
 package sshure
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
-
-	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/escape"
-	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/sshconfig"
 )
 
-var accountExpired = regexp.MustCompile(`(?i)account (has expired|is locked|locked)`)
+// What PAM's modules say.
+var (
+	accountExpired = regexp.MustCompile(`(?i)account (has expired|is locked|locked)`)
+	accessDenied   = regexp.MustCompile(`(?i)(access|permission) denied|not (allowed|authori[sz]ed)`)
+)
 
 // A refusal is the evidence of a login that got as far as credentials.
 type refusal struct {
@@ -30,7 +31,7 @@ type refusal struct {
 func (h *hop) diagnoseRefusal(err error) Diagnosis {
 	r := refusal{h, h.evidence, slices.DeleteFunc(h.offers(), func(o *login.Offer) bool { return o.Probe }), h.Settings.User}
 	var system *systemError
-	if timedOut(err) && r.find(func(o *login.Offer) bool { return o.Known && o.Err != nil }) == nil {
+	if timedOut(err) && r.find(keptUsWaiting) == nil {
 		return h.stalled()
 	}
 	for _, explain := range []func() Diagnosis{r.account, r.ending, r.secondFactor, r.knownKey, r.certificates, r.password, r.methods, r.unusable, r.bareRefusal} {
@@ -44,8 +45,13 @@ func (h *hop) diagnoseRefusal(err error) Diagnosis {
 	d := Diagnosis{Cause: NoCredentials, Certain: true,
 		Message: fmt.Sprintf("there is nothing to log in with: the server takes %s", strings.Join(r.Methods, ", ")),
 		Fix:     "name a key with -i or IdentityFile, or load one with ssh-add"}
-	if r.takesPasswords() {
+	switch keys := slices.Contains(r.Methods, login.PublicKey); {
+	case keys && r.takesPasswords():
 		d.Fix += ", or give a password with --password-file"
+	case r.takesPasswords():
+		d.Fix = "give a password with --password-file, or run from a terminal"
+	case !keys:
+		d.Fix = "turn that method on in ssh_config (GSSAPIAuthentication, which also needs kinit, or HostbasedAuthentication)"
 	}
 	if errors.As(err, &system) {
 		d.Cause, d.Certain, d.Message = KeyRefused, false, system.Error()
@@ -63,6 +69,16 @@ func (r refusal) find(match func(*login.Offer) bool) *login.Offer {
 func refusedKey(o *login.Offer) bool      { return o.Identity != nil && o.Refused }
 func refusedPassword(o *login.Offer) bool { return o.Identity == nil && o.Refused }
 
+// keptUsWaiting reports whether a time-out may be our own side's doing: an agent, a
+// token or a password's command that did not answer.
+func keptUsWaiting(o *login.Offer) bool {
+	return o.Known && o.Err != nil || timedOut(o.Err) || o.Identity == nil && failedHere(o)
+}
+
+func failedHere(o *login.Offer) bool {
+	return o.Err != nil && !errors.Is(o.Err, login.ErrMethod) && !errors.Is(o.Err, login.ErrUnanswered)
+}
+
 // chosen reports whether someone picked this key for the host.
 func chosen(o *login.Offer) bool {
 	return o.Identity != nil && (o.Identity.Origin != "" || o.Identity.Ours() && !o.Identity.Archived)
@@ -75,14 +91,14 @@ func (r refusal) takesPasswords() bool {
 }
 
 func (r refusal) lookInside() string {
-	return fmt.Sprintf("`sshure doctor %s --via USER` tells which, from inside, as any user who can log in", r.word())
+	return fmt.Sprintf("`sshure doctor %s --via USER` tells which, from inside, as any user who can log in", r.words())
 }
 
 // account reads what PAM says once a credential has passed.
 func (r refusal) account() Diagnosis {
 	switch {
 	case r.find(func(o *login.Offer) bool { return errors.Is(o.Err, login.ErrExpired) }) != nil:
-		return Diagnosis{Cause: PasswordExpired, Certain: true, Message: "the password of " + r.user + " has expired", Fix: "set a new one at the prompt of: ssh -t " + r.word()}
+		return Diagnosis{Cause: PasswordExpired, Certain: true, Message: "the password of " + r.user + " has expired", Fix: "set a new one at the prompt of: ssh -t " + r.sshWords()}
 	case accountExpired.MatchString(r.Notice):
 		return Diagnosis{Cause: AccountLocked, Certain: true, Message: "the account is closed: " + quote(r.Notice), Fix: "on the host, as root: chage -E -1 " + escape.Word(r.user)}
 	}
@@ -91,6 +107,9 @@ func (r refusal) account() Diagnosis {
 	})
 	fix := "wait if the host is booting or shutting down; otherwise remove /etc/nologin or /run/nologin there"
 	switch {
+	case accessDenied.MatchString(r.Notice) && r.Closed && last != nil:
+		return Diagnosis{Cause: UserNotAllowed, Possible: []Cause{LoginDisabled, AccountLocked}, Message: "the host turns the account down: " + quote(r.Notice),
+			Fix: "on the host, look at the account lines of /etc/pam.d/sshd and at the rules that they apply, such as /etc/security/access.conf"}
 	case r.Notice != "" && r.Closed && last != nil:
 		return Diagnosis{Cause: LoginDisabled, Certain: true, Message: "logins are switched off: " + quote(r.Notice), Fix: fix}
 	case r.Notice != "" && r.find(refusedPassword) != nil:
@@ -116,6 +135,10 @@ func (r refusal) ending() Diagnosis {
 			Message: fmt.Sprintf("the server hung up at its MaxAuthTries, with %d of %d credentials not yet offered", untried, len(r.offers))}
 	case !r.TooMany() && (r.Closed || r.Disconnect != "") && r.find(func(o *login.Offer) bool { return o.Refused }) == nil:
 		return r.hungUp()
+	case (r.Closed || r.Disconnect != "") && untried > 0:
+		// Servers other than OpenSSH have words of their own for it, or none.
+		return Diagnosis{Cause: TooManyKeys, Possible: []Cause{KeyRefused, ConnectionRefused}, Fix: r.chooseKeyFix(),
+			Message: fmt.Sprintf("the server hung up with %d of %d credentials not yet offered", untried, len(r.offers))}
 	}
 	return Diagnosis{}
 }
@@ -166,53 +189,6 @@ func (r refusal) knownKey() Diagnosis {
 		Message: "the server knows " + o.Identity.Name + " and its signature is good, yet turns the login down", Fix: r.lookInside()}
 }
 
-// certificates judges the most promising of the refused certificates.
-func (r refusal) certificates() Diagnosis {
-	var best Diagnosis
-	for _, o := range r.offers {
-		if !refusedKey(o) {
-			continue
-		}
-		if cert, ok := o.Identity.Key.(*ssh.Certificate); ok {
-			if d := r.certificate(o, cert); d.Cause.stage() > best.Cause.stage() {
-				best = d
-			}
-		}
-	}
-	if !best.Certain && r.find(refusedPassword) != nil {
-		return Diagnosis{}
-	}
-	return best
-}
-
-func (r refusal) certificate(o *login.Offer, cert *ssh.Certificate) Diagnosis {
-	renew := "get a new certificate and ssh-add it"
-	if o.Identity.Kind != identity.Agent {
-		renew = "get a new certificate in place of " + o.Identity.Name
-	}
-	unsure := []Cause{CANotTrusted, UserNotAllowed, NoSuchUser}
-	switch from, until := lifetime(cert); {
-	case expired(cert):
-		return Diagnosis{Cause: CertificateExpired, Certain: true, Message: "certificate expired " + span(time.Since(until)) + " ago", Fix: renew}
-	case early(cert):
-		return Diagnosis{Cause: CertificateNotYetValid, Certain: true, Message: "certificate is not valid for another " + span(time.Until(from)),
-			Fix: "wait until " + moment(from) + ", or set the CA's clock right and " + renew}
-	case cert.CertType != ssh.UserCert:
-		return Diagnosis{Cause: CertificateRefused, Certain: true, Message: "the certificate is a host's, not a user's", Fix: renew + ", signed without -h"}
-	case len(cert.ValidPrincipals) == 0:
-		return Diagnosis{Cause: CertificatePrincipal, Possible: unsure, Fix: renew + ", with the principal " + r.user,
-			Message: "the certificate names no principal, which TrustedUserCAKeys never allows, and OpenSSH 10.3 and later refuse everywhere"}
-	case !slices.Contains(cert.ValidPrincipals, r.user):
-		return Diagnosis{Cause: CertificatePrincipal, Possible: unsure, Fix: "log in as one of those with -l, or " + renew + ", with the principal " + r.user,
-			Message: fmt.Sprintf("the certificate is for %s, not for %s", strings.Join(cert.ValidPrincipals, ", "), r.user)}
-	}
-	d := Diagnosis{Cause: CertificateRefused, Possible: unsure, Message: "the server refuses a certificate that is in date and names " + r.user, Fix: r.lookInside()}
-	if source := cert.CriticalOptions["source-address"]; source != "" {
-		d.Message += "; it is valid only from " + source
-	}
-	return d
-}
-
 func (r refusal) password() Diagnosis {
 	if r.find(refusedPassword) == nil {
 		return Diagnosis{}
@@ -243,7 +219,11 @@ func (r refusal) methods() Diagnosis {
 	case ruledOut(login.Password) && r.takesPasswords() && r.check.Suspect():
 		return Diagnosis{Cause: HostKeyChanged, Certain: true, Message: "no password is sent to a host whose key has changed", Fix: r.replaceKeyFix()}
 	case ruledOut(login.Password) && r.takesPasswords() && r.find(refusedKey) == nil:
-		return Diagnosis{Cause: PasswordNotAllowed, Certain: true, Message: "the configuration rules out passwords", Fix: r.settingFix(sshconfig.PasswordAuthentication)}
+		keyword := sshconfig.PasswordAuthentication
+		if !slices.Contains(r.Methods, login.Password) {
+			keyword = sshconfig.KbdInteractiveAuthentication
+		}
+		return Diagnosis{Cause: PasswordNotAllowed, Certain: true, Message: "the configuration rules out passwords", Fix: r.settingFix(keyword)}
 	case ruledOut(login.PublicKey) && slices.Contains(r.Methods, login.PublicKey):
 		return Diagnosis{Cause: PublicKeyNotAllowed, Certain: true, Message: "the configuration rules out keys", Fix: r.settingFix(sshconfig.PubkeyAuthentication)}
 	case ruledOut(login.PublicKey) && r.find(func(o *login.Offer) bool { return o.Method == login.Password && o.Err != nil }) == nil:
@@ -263,13 +243,14 @@ func (r refusal) settingFix(keyword sshconfig.Keyword) string {
 // unusable covers a credential that never reached the server. It is the cause
 // unless a key that was picked for the host did, and was refused.
 func (r refusal) unusable() Diagnosis {
+	// Mending a key is no use where the server takes none.
 	broken := func(o *login.Offer) bool {
-		return o.Err != nil && !errors.Is(o.Err, login.ErrMethod) && !errors.Is(o.Err, login.ErrUnanswered)
+		return failedHere(o) && (o.Identity == nil || slices.Contains(r.Methods, login.PublicKey))
 	}
-	o := r.find(func(o *login.Offer) bool { return broken(o) && (chosen(o) || o.Identity == nil) })
-	if o == nil {
-		o = r.find(broken)
-	}
+	o := cmp.Or(
+		r.find(func(o *login.Offer) bool { return broken(o) && o.Identity == nil }),
+		r.find(func(o *login.Offer) bool { return broken(o) && chosen(o) }),
+		r.find(broken))
 	if o == nil || o.Identity != nil && r.find(refusedChoice) != nil {
 		return Diagnosis{}
 	}

@@ -61,7 +61,7 @@ func (h *hop) diagnoseDial(err error) Diagnosis {
 		return Diagnosis{Cause: ProxyFailed, Certain: true, Message: fmt.Sprintf("%s could not connect to %s: %s", h.routeName(), h.address(), quote(text)),
 			Fix: fmt.Sprintf("check that %s can reach %s", h.routeName(), h.address())}
 	}
-	return Diagnosis{Cause: ConnectionRefused, Message: "no connection: " + text, Fix: "check the address, and AddressFamily and BindAddress in: sshure config " + h.word()}
+	return Diagnosis{Cause: ConnectionRefused, Message: "no connection: " + text, Fix: "check the address, and AddressFamily and BindAddress in: sshure config " + h.words()}
 }
 
 func (t *Target) timeoutFix() string {
@@ -122,7 +122,7 @@ func (h *hop) diagnoseHandshake(err error) Diagnosis {
 		return h.hungUp()
 	}
 	return Diagnosis{Cause: NotSSH, Message: fmt.Sprintf("%s does not keep to the SSH protocol: %s", h.address(), quote(strings.TrimPrefix(err.Error(), "ssh: handshake failed: "))),
-		Fix: "check the port" + at(h.Settings, sshconfig.Port) + ", and compare with: ssh -v " + h.word()}
+		Fix: "check the port" + at(h.Settings, sshconfig.Port) + ", and compare with: ssh -v " + h.sshWords()}
 }
 
 func (h *hop) stalled() Diagnosis {

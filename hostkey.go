@@ -110,6 +110,6 @@ func (h *hop) peekWithSSH(ctx context.Context, conn net.Conn) (*link, error) {
 	if err == nil {
 		err = m.Close()
 	}
-	h.readLog(wire.Opening(), log, false)
+	h.readLog(ctx, wire.Opening(), log, false)
 	return nil, errors.Join(&systemError{log.Complaints()}, err)
 }

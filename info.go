@@ -65,7 +65,7 @@ func (h *hop) keyWarnings(o *login.Offer, failures int) (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("%d keys were refused before the right one, and sshd's MaxAuthTries is %d by default: %s", failures, defaultMaxAuthTries, h.chooseKeyFix()))
 	}
 	if id.Archived && h.host.OnlyKey == nil {
-		warnings = append(warnings, "only an archived key got in, so the host may have been restored or rolled back: run sshure rotate "+h.word())
+		warnings = append(warnings, "only an archived key got in, so the host may have been restored or rolled back: run sshure rotate "+h.words())
 	}
 	return warnings
 }

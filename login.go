@@ -47,7 +47,7 @@ func (c *Client) loginByRoute(ctx context.Context, t *Target) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.reason = h.configNeedsSSH()
+	h.reason = h.needsSSH(ctx)
 	for drops := 0; ; {
 		connect := h.native
 		if h.reason != "" {
@@ -86,7 +86,7 @@ func (h *hop) makeRoom() bool {
 		case o.Identity.Key == nil:
 		case o.Sent || o.Err != nil:
 			skip = append(skip, o.Identity.Key)
-			if o.Sent && o.Identity.Ours() {
+			if o.Sent && (o.Identity.Ours() || o.Identity.Promoted) {
 				displaced++
 			}
 		case o.Identity.Ours():
@@ -101,7 +101,8 @@ func (h *hop) makeRoom() bool {
 		return false
 	}
 	// With only displaced turns left, they can go to nothing but a typed password.
-	if !waiting && (!h.client.canAsk(h.Target) || slices.Equal(h.evidence.Methods, []string{login.PublicKey})) {
+	askable := h.client.canAsk(h.Target) && !slices.Equal(h.evidence.Methods, []string{login.PublicKey})
+	if !waiting && (!askable || slices.ContainsFunc(h.evidence.Offers, refusedPassword)) {
 		return false
 	}
 	h.skip = append(h.skip, skip...)

@@ -79,13 +79,17 @@ func (h *hop) askHostKey(ctx context.Context, question, fingerprint string) (boo
 // password returns the host's password: the one supplied, or the one that the
 // user typed for an earlier login to the same account. It is nil for neither.
 func (c *Client) password(t *Target) Secret {
-	switch {
-	case t.host.Password != nil:
-		return t.host.Password
-	case c.Password != nil && !t.jump:
-		return c.Password
+	if password := c.supplied(t); password != nil {
+		return password
 	}
 	return c.recall(t, AskPassword)
+}
+
+func (c *Client) supplied(t *Target) Secret {
+	if t.host.Password != nil || t.jump {
+		return t.host.Password
+	}
+	return c.Password
 }
 
 // remember keeps a typed password, or forgets it if password is nil.

@@ -56,12 +56,12 @@ func (c *Client) resolve(ctx context.Context, host Host, depth int) (*Target, er
 		return nil, withOrigin(host, err)
 	}
 	t.query = sshconfig.Query{Host: name.Host, Command: host.Command, SessionType: host.SessionType}
-	t.query.Overrides = overrides("command line", routeOptions(keyring.Route{User: host.As})...)
+	t.query.Overrides = overrides(fromFlags, routeOptions(keyring.Route{User: host.As})...)
 	if !t.jump {
-		t.query.Overrides = append(t.query.Overrides, overrides("command line", c.Options...)...)
+		t.query.Overrides = append(t.query.Overrides, overrides(fromFlags, c.Options...)...)
 	}
 	t.query.Overrides = slices.Concat(t.query.Overrides,
-		overrides("command line", routeOptions(keyring.Route{User: name.User, Port: name.Port})...),
+		overrides(fromFlags, routeOptions(keyring.Route{User: name.User, Port: name.Port})...),
 		overrides(cmp.Or(host.Origin, "host"), host.options()...))
 	if err := c.configure(ctx, t, depth); err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func (c *Client) configure(ctx context.Context, t *Target, depth int) error {
 	}
 	t.Jumps = nil
 	via := t.host.Via
-	if from := t.Settings.Origin(sshconfig.ProxyJump); via == nil || from.File == "command line" {
+	if from := t.Settings.Origin(sshconfig.ProxyJump); via == nil || from.File == fromFlags {
 		via = chain(t.Settings.Jumps())
 	}
 	if via == nil {
@@ -151,7 +151,7 @@ func (c *Client) configure(ctx context.Context, t *Target, depth int) error {
 // ssh, only the first keeps a ProxyJump or ProxyCommand of its own.
 func chain(jumps []sshconfig.Target) (last *Host) {
 	for _, jump := range jumps {
-		last = &Host{Name: sshconfig.Target{Host: jump.Host}.String(), User: jump.User, Port: jump.Port, Via: last, Origin: "ProxyJump"}
+		last = &Host{Name: sshconfig.Target{Host: jump.Host}.String(), User: jump.User, Port: jump.Port, Via: last, Origin: fromProxyJump}
 	}
 	return last
 }

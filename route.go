@@ -19,13 +19,16 @@ import (
 // staleRoutePatience limits the wait for a saved route that has another behind it.
 const staleRoutePatience = 10 * time.Second
 
+// redialPause lies between ConnectionAttempts.
+const redialPause = time.Second
+
 // dial opens the byte stream to the hop's sshd, as often as ConnectionAttempts says.
 func (h *hop) dial(ctx context.Context) (conn net.Conn, err error) {
 	for left := h.Settings.Int(sshconfig.ConnectionAttempts); ; left-- {
 		start := time.Now()
 		conn, err = h.dialOnce(ctx)
 		h.trace.Dial(h.host.Name, h.address(), h.routeName(), time.Since(start), err)
-		if err == nil || left <= 1 || !sleep(ctx, time.Second) {
+		if err == nil || left <= 1 || !sleep(ctx, redialPause) {
 			return conn, err
 		}
 	}
@@ -113,7 +116,7 @@ func (c *Client) DialBeside(ctx context.Context, host Host, address string) (net
 		lines = append(lines, "ProxyCommand "+t.Settings.Written(sshconfig.ProxyCommand))
 	}
 	jumps := t.Jumps
-	t.query.Overrides, t.next = append(overrides("command line", lines...), t.query.Overrides...), nil
+	t.query.Overrides, t.next = append(overrides(fromFlags, lines...), t.query.Overrides...), nil
 	if err := c.configure(ctx, t, 0); err != nil {
 		return nil, err
 	}

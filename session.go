@@ -9,15 +9,15 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
-
-	"github.com/sshure/sshure/internal/escape"
 )
 
 const (
 	// sshd frees a session only once its process has ended, so a refusal means
 	// "never" only on a link that has had none.
 	refusalsBelieved = 4
-	refusalPause     = 10 * time.Millisecond
+	// After this many, a link with no session open is taken to allow no more.
+	refusalsFinal = 8
+	refusalPause  = 10 * time.Millisecond
 )
 
 // sessions counts a link's session channels, to queue them at MaxSessions.
@@ -79,10 +79,14 @@ func (c *Conn) OpenSession(ctx context.Context) (ssh.Channel, <-chan *ssh.Reques
 			return nil, nil, fmt.Errorf("the connection to %s has ended: %w", c.target.host.Name, s.err)
 		default:
 			refusals++
-			if refusals >= refusalsBelieved && !c.hadSession() {
+			open, peak := c.sessions.count()
+			if refusals >= refusalsFinal && open == 0 && peak > 0 {
+				return c.sessionOnNewLogin(ctx)
+			}
+			if refusals >= refusalsBelieved && peak == 0 {
 				return nil, nil, &LoginError{Hop: c.target.host.Name, Err: s.err, Diagnosis: Diagnosis{
 					Cause:   LoginDisabled,
-					Message: "the server takes the login but allows no session: " + escape.Line(quote(refused.Message)),
+					Message: "the server takes the login but allows no session: " + quote(refused.Message),
 					Fix:     "on the host, set MaxSessions above 0 for this user in sshd_config",
 				}}
 			}
@@ -137,10 +141,10 @@ func (l *link) claim(s *session) bool {
 	return true
 }
 
-func (l *link) hadSession() bool {
-	l.sessions.mu.Lock()
-	defer l.sessions.mu.Unlock()
-	return l.sessions.peak > 0
+func (q *sessions) count() (open, peak int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.open, q.peak
 }
 
 // askForSession is called with the lock held.
@@ -200,8 +204,11 @@ func (s *session) discard() {
 
 // sessionOnNewLogin serves servers that allow one session on a connection.
 func (c *Conn) sessionOnNewLogin(ctx context.Context) (ssh.Channel, <-chan *ssh.Request, error) {
+	// Another route could lead to another machine.
+	same := *c.reached
+	same.next = nil
 	c.sessions.aside.Lock()
-	l, err := c.client.login(ctx, c.reached)
+	l, err := c.client.login(ctx, &same)
 	c.sessions.aside.Unlock()
 	if err != nil {
 		return nil, nil, err

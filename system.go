@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -30,20 +31,23 @@ func systemSSH() string {
 	return program
 }
 
-// configNeedsSSH says why only the system's ssh can do as the settings ask, or "".
-func (h *hop) configNeedsSSH() string {
+// needsSSH says why the login should go straight to the system's ssh, or "". A
+// connection of our own first would count as a failed login.
+func (h *hop) needsSSH(ctx context.Context) string {
 	s := h.Settings
-	var keyword sshconfig.Keyword
+	var reason string
 	switch {
-	case s.Bool(sshconfig.GSSAPIKeyExchange) && hasKerberosTicket():
-		keyword = sshconfig.GSSAPIKeyExchange
+	case s.Bool(sshconfig.GSSAPIKeyExchange) && h.host.HostKey == nil && h.hasTicket():
+		reason = "GSSAPIKeyExchange is set" + at(s, sshconfig.GSSAPIKeyExchange)
 	case s.Get(sshconfig.VerifyHostKeyDNS) == "yes" && !h.check.Known():
-		keyword = sshconfig.VerifyHostKeyDNS
+		reason = "VerifyHostKeyDNS is set" + at(s, sshconfig.VerifyHostKeyDNS)
+	case len(h.ours) == 0 && h.host.OnlyKey == nil && len(h.host.Probe) == 0:
+		reason = h.sources().ForeignFirst(ctx)
 	}
-	if keyword == "" || systemSSH() == "" {
+	if reason == "" || systemSSH() == "" {
 		return ""
 	}
-	return string(keyword) + " is set" + at(s, keyword)
+	return reason
 }
 
 // methodNeedsSSH says why the system's ssh could log in by one of the server's
@@ -55,17 +59,21 @@ func (h *hop) methodNeedsSSH(methods []string) string {
 		return "PKCS11Provider is set" + at(s, sshconfig.PKCS11Provider)
 	case slices.Contains(methods, "hostbased") && s.Bool(sshconfig.HostbasedAuthentication):
 		return "the server takes host-based logins"
-	case slices.Contains(methods, "gssapi-with-mic") && s.Bool(sshconfig.GSSAPIAuthentication) && hasKerberosTicket():
+	case slices.Contains(methods, "gssapi-with-mic") && s.Bool(sshconfig.GSSAPIAuthentication) && h.hasTicket():
 		return "the server takes GSSAPI, and there is a Kerberos ticket"
 	}
 	return ""
 }
 
-func hasKerberosTicket() bool {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+// hasKerberosTicket guesses only where there is no klist to tell a stale ticket.
+func hasKerberosTicket(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
+	if err := exec.CommandContext(ctx, "klist", "-s").Run(); !errors.Is(err, exec.ErrNotFound) {
+		return err == nil
+	}
 	_, err := os.Stat(fmt.Sprint("/tmp/krb5cc_", os.Getuid()))
-	return err == nil || os.Getenv("KRB5CCNAME") != "" || exec.CommandContext(ctx, "klist", "-s").Run() == nil
+	return err == nil || os.Getenv("KRB5CCNAME") != ""
 }
 
 // A systemError is a failure of the system's ssh, in its own words.
@@ -77,21 +85,25 @@ func (e *systemError) Error() string { return "ssh: " + e.text }
 func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 	h.trace.SystemSSH(h.host.Name, escape.Line(h.reason))
 	wire, only := login.Watch(conn), h.host.OnlyKey
+	var passwordSent atomic.Bool
 	config := master.Config{
 		Program: systemSSH(), Args: h.systemArgs(), Route: wire, HostKey: h.host.HostKey,
-		Agent: identity.AgentPath(h.Settings), Ask: h.answerSSH(ctx),
+		Agent: identity.AgentPath(h.Settings), Ask: h.answerSSH(ctx, &passwordSent),
 	}
 	for _, id := range h.ours {
 		if id.Err == nil && (only == nil || identity.Same(id.Key, only)) {
 			config.Keys = append(config.Keys, id)
 		}
 	}
-	if only != nil && !slices.ContainsFunc(h.identities(), func(id *identity.Identity) bool { return identity.Same(id.Key, only) }) {
+	if only != nil && !slices.ContainsFunc(h.identities(ctx), func(id *identity.Identity) bool { return identity.Same(id.Key, only) }) {
 		config.Keys = append(config.Keys, identity.PublicOnly(only))
 	}
 	m, log, err := master.Start(ctx, config)
-	e := h.readLog(wire.Opening(), log, err == nil)
+	e := h.readLog(ctx, wire.Opening(), log, err == nil)
 	if err != nil {
+		if passwordSent.Load() {
+			e.Offers = append(e.Offers, &login.Offer{Method: login.Password, Sent: true, Refused: log.Denied()})
+		}
 		if e.Key != nil && strings.Contains(string(log), "Host key verification failed") {
 			if problem := h.check.Inspect(nil, e.Key); problem != nil {
 				return nil, problem
@@ -129,6 +141,13 @@ func (h *hop) systemArgs() []string {
 	case !h.client.canAsk(h.Target):
 		option("BatchMode=yes")
 	}
+	if h.host.HostKey != nil && s.Get(sshconfig.KnownHostsCommand) != "" {
+		option("KnownHostsCommand=none")
+	}
+	if s.Get(sshconfig.CanonicalizeHostname) == "yes" && s.Get(sshconfig.ProxyCommand) == "" && len(s.Jumps()) == 0 {
+		// ssh takes our route for a proxy, behind which "yes" leaves names alone.
+		option("CanonicalizeHostname=always")
+	}
 	for _, override := range h.query.Overrides {
 		option(override.Line)
 	}
@@ -143,61 +162,26 @@ func (h *hop) systemArgs() []string {
 }
 
 // answerSSH gives the host's password to the first prompt for it, and any other
-// prompt to the user.
-func (h *hop) answerSSH(ctx context.Context) func(string) (string, error) {
+// prompt to the user. It sets sent once a password has gone to ssh.
+func (h *hop) answerSSH(ctx context.Context, sent *atomic.Bool) func(string) (string, error) {
 	password := h.client.password(h.Target)
-	return func(prompt string) (string, error) {
+	return func(prompt string) (answer string, err error) {
 		switch {
 		case strings.HasPrefix(prompt, "Enter passphrase for"):
 			return h.ask(ctx, AskPassphrase, prompt, false)
 		case strings.HasPrefix(prompt, "The authenticity of host"):
 			return h.ask(ctx, AskHostKey, prompt, true)
-		case password != nil && login.AsksForPassword(prompt):
-			defer func() { password = nil }()
-			return password(ctx)
+		case !login.AsksForPassword(prompt):
+			return h.ask(ctx, AskChallenge, prompt, false)
+		case password != nil:
+			answer, err = password(ctx)
+			password = nil
+		default:
+			answer, err = h.ask(ctx, AskPassword, prompt, false)
 		}
-		return h.ask(ctx, AskChallenge, prompt, false)
-	}
-}
-
-// identities lists the keys that ssh may offer, without the means to sign.
-func (h *hop) identities() []*identity.Identity {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	sources := identity.Sources{Settings: h.Settings, Files: &h.client.keyFiles, Ours: h.ours}
-	return append(sources.First(), sources.Rest(ctx, nil)...)
-}
-
-// readLog turns ssh's log into evidence.
-func (h *hop) readLog(opening login.Opening, log master.Log, in bool) *login.Evidence {
-	e := &login.Evidence{Opening: opening, Methods: log.Methods()}
-	e.Key, _ = ssh.ParsePublicKey(opening.HostKey)
-	e.Trusted, e.Remaining = e.Methods != nil, e.Methods
-	known := h.identities()
-	if only := h.host.OnlyKey; only != nil {
-		known = slices.Insert(known, 0, identity.PublicOnly(only))
-	}
-	keys, method := log.Keys(), log.Method()
-	for i, key := range keys {
-		id := identity.Identity{Kind: identity.File, Name: key.Name}
-		for _, other := range known {
-			if other.Key != nil && ssh.FingerprintSHA256(identity.Plain(other.Key)) == key.Fingerprint && identity.IsCertificate(other.Key) == key.Certificate {
-				id = *other
-			}
+		if err == nil {
+			sent.Store(true)
 		}
-		accepted := in && (key.Partial || i == len(keys)-1 && key.Known && method == login.PublicKey && !log.Guessed())
-		o := &login.Offer{Method: login.PublicKey, Identity: &id, Sent: true, Known: key.Known, Accepted: accepted, Refused: !key.Known}
-		if key.Known && !accepted && id.Kind == identity.Memory {
-			o.Err = identity.ErrNoPrivateKey
-		}
-		e.Offers = append(e.Offers, o)
+		return answer, err
 	}
-	if in && method != login.PublicKey {
-		e.Offers = append(e.Offers, &login.Offer{Method: method, Sent: true, Accepted: true})
-	}
-	for _, o := range e.Offers {
-		h.trace.Attempt(h.host.Name, attemptOf(o))
-	}
-	h.evidence = e
-	return e
 }

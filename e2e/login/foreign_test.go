@@ -57,6 +57,8 @@ TEST = {
 	sshuretest.Eventually(w.T, "the KDC gives a ticket", func() bool {
 		return sshuretest.Run(w.T, w.Command("kinit", "-k", "-t", w.path("keytab"), "alice")).Code == 0
 	})
+	// ssh tries GSSAPI before these can use up MaxAuthTries.
+	w.agent(w.keys(7)...)
 	w.Add("h", host, noKey, "HostName localhost", fmt.Sprintf("HostKeyAlias [127.0.0.1]:%d", host.Port), "GSSAPIAuthentication yes")
 	w.systemSSH = "GSSAPI"
 }

@@ -51,7 +51,17 @@ func TestKeyFiles(t *testing.T) {
 		}},
 		{"security key file", openSSH, func(w *world) {
 			path := w.keygen("-t", "ed25519-sk", "-N", "", "-w", dummyToken())
-			w.Add("h", w.hostFor(path+".pub"), "IdentityFile "+path, "SecurityKeyProvider "+dummyToken())
+			relay := sshuretest.NewRelay(w.T, w.hostFor(path+".pub"))
+			w.Add("h", relay, "IdentityFile "+path, "SecurityKeyProvider "+dummyToken())
+			w.systemSSH, w.after = "security key", func(string) {
+				if n := relay.Connections(); n != 2 {
+					w.Errorf("%d connections, want one for each client", n)
+				}
+			}
+		}},
+		{"security key file after a refused key", debian, func(w *world) {
+			path := w.keygen("-t", "ed25519-sk", "-N", "", "-w", dummyToken())
+			w.Add("h", w.hostFor(path+".pub"), "IdentityFile "+w.key().Path, "IdentityFile "+path, "SecurityKeyProvider "+dummyToken())
 			w.systemSSH = "security key"
 		}},
 		{"broken keys first", every, func(w *world) {
@@ -171,6 +181,17 @@ func TestAgents(t *testing.T) {
 			w.agent(key)
 			w.Add("h", w.host(key), "IdentityFile "+w.WriteFile("locked", key.PEM(w.T, "sesame")), "IdentitiesOnly yes")
 		}},
+		{"AddKeysToAgent", debian, func(w *world) {
+			key, held := w.key(), w.agent()
+			w.askpass("sesame")
+			w.Add("h", w.host(key), "IdentityFile "+w.WriteFile("locked", key.PEM(w.T, "sesame")), "AddKeysToAgent 1h")
+			w.between = func() { w.run("ssh-add", "-D") }
+			w.after = func(string) {
+				if keys, err := held.List(); len(keys) != 1 {
+					w.Errorf("the agent holds %v, %v", keys, err)
+				}
+			}
+		}},
 		{"security key in the agent", debian, func(w *world) {
 			path := w.keygen("-t", "ecdsa-sk", "-N", "", "-w", dummyToken())
 			sshuretest.Background(w.T, w.Command("ssh-agent", "-D", "-a", w.path("agent"), "-P", "*"))
@@ -253,6 +274,17 @@ func TestCertificates(t *testing.T) {
 			key := w.key()
 			w.Add("h", host, "IdentityFile "+ca.IssueUser(w.T, key, "alice").Path, "IdentityFile "+key.Path)
 		}},
+		{"the last of many in the agent, which ssh 10.5 offers first", debian, func(w *world) {
+			host, ca := w.certHost()
+			w.agent(w.keys(6)...).AddCertificate(ca.IssueUser(w.T, w.key(), "alice"))
+			w.Add("h", host, noKey)
+			w.ssh = "conda/openssh-10.5/bin/ssh"
+		}},
+		{"after the sixth key in the agent, where older ssh leaves it", debian, func(w *world) {
+			keys := w.keys(6)
+			w.agent(keys...).AddCertificate(sshuretest.NewCA(w.T).IssueUser(w.T, w.key(), "alice"))
+			w.Add("h", w.host(keys[5]), noKey)
+		}},
 		{"an expired one before a good one", openSSH, func(w *world) {
 			host, ca := w.certHost()
 			key := w.key()
@@ -312,6 +344,14 @@ func TestPasswords(t *testing.T) {
 		}},
 		{"an empty password", debian, func(w *world) {
 			w.Add("h", start(w, nil, `sed -i 's/^alice:[^:]*:/alice::/' /etc/shadow`, "PermitEmptyPasswords yes", "UsePAM no"), noKey)
+		}},
+		{"with a token that there is no ssh for", debian, func(w *world) {
+			w.password("correct-horse")
+			w.Add("h", start(w, nil, ""), noKey, "PKCS11Provider "+w.path("absent.so"))
+			w.between = func() {
+				w.WriteFile("asked", "")
+				w.Home.Setenv("PATH", w.Dir)
+			}
 		}},
 		{"through the system's ssh", debian, func(w *world) {
 			w.password("correct-horse")

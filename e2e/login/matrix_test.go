@@ -35,6 +35,8 @@ type world struct {
 	*testing.T
 	*sshuretest.Home
 	daemon sshuretest.Daemon
+	// ssh is the client that logs in first.
+	ssh string
 	// flags are given to sshure alone.
 	flags []string
 	// systemSSH is part of the reason that -v must give for using the system's ssh.
@@ -51,9 +53,9 @@ func matrix(t *testing.T, setUps []setUp) {
 		for _, daemon := range s.on {
 			t.Run(s.name+"/"+daemon.String(), func(t *testing.T) {
 				t.Parallel()
-				w := &world{T: t, Home: sshuretest.NewHome(t), daemon: daemon, between: func() {}, after: func(string) {}}
+				w := &world{T: t, Home: sshuretest.NewHome(t), daemon: daemon, ssh: "ssh", between: func() {}, after: func(string) {}}
 				s.build(w)
-				if got := w.SSH("h", "echo in"); got.Stdout != "in\n" {
+				if got := sshuretest.Run(t, w.Command(w.ssh, "-F", w.Config, "h", "echo in")); got.Stdout != "in\n" {
 					t.Fatalf("ssh does not log in, so the set-up is wrong: %v", got)
 				}
 				w.between()

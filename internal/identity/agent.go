@@ -9,12 +9,15 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -109,6 +112,30 @@ func agentIdentities(ctx context.Context, path string, b *Binding) ([]*Identity,
 	return ids, nil
 }
 
+// addToAgent serves AddKeysToAgent for a file that has just signed. As in ssh, a
+// failure changes nothing about the login.
+func (s *Sources) addToAgent(ctx context.Context, file *keyFile) {
+	words := strings.Fields(s.Settings.Get(sshconfig.AddKeysToAgent))
+	if len(words) == 0 || words[0] == "no" || words[0] == "ask" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, agentPatience)
+	defer cancel()
+	conn, err := dialAgent(ctx, AgentPath(s.Settings))
+	if err != nil {
+		return
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	// Adding a key again would lift its limits, and a bound connection may not list it.
+	client := agentClient(conn)
+	listed, err := client.List()
+	if err != nil || slices.ContainsFunc(listed, func(key *agent.Key) bool { return Same(key, file.signer.PublicKey()) }) {
+		return
+	}
+	lifetime, _ := strconv.ParseUint(words[len(words)-1], 10, 32)
+	_ = client.Add(agent.AddedKey{PrivateKey: file.private, Comment: file.path, LifetimeSecs: uint32(lifetime), ConfirmBeforeUse: words[0] == "confirm"})
+}
+
 // SignatureFlags returns the flags that ask an agent for algorithm.
 func SignatureFlags(algorithm string) agent.SignatureFlags {
 	switch algorithm {
@@ -122,7 +149,7 @@ func SignatureFlags(algorithm string) agent.SignatureFlags {
 
 // Describe names a key that has no path, such as ED25519-CERT "ops".
 func Describe(key ssh.PublicKey, comment string) string {
-	kind := strings.TrimPrefix(Plain(key).Type(), "sk-")
+	kind := strings.TrimPrefix(knownhosts.PlainKey(key).Type(), "sk-")
 	kind, _, _ = strings.Cut(strings.TrimPrefix(kind, "ssh-"), "-")
 	kind = strings.ToUpper(strings.TrimSuffix(kind, "@openssh.com"))
 	if strings.HasPrefix(key.Type(), "sk-") {
@@ -132,7 +159,7 @@ func Describe(key ssh.PublicKey, comment string) string {
 		kind, comment = kind+"-CERT", cmp.Or(cert.KeyId, comment)
 	}
 	if comment == "" {
-		return kind + " " + ssh.FingerprintSHA256(Plain(key))
+		return kind + " " + ssh.FingerprintSHA256(knownhosts.PlainKey(key))
 	}
 	return fmt.Sprintf("%s %q", kind, comment)
 }

@@ -3,6 +3,7 @@ package identity
 import (
 	"bytes"
 	"context"
+	"crypto"
 	"errors"
 	"io/fs"
 	"os"
@@ -29,9 +30,11 @@ type keyFile struct {
 	public ssh.PublicKey
 	// err says why the file cannot sign. It is nil for an encrypted key.
 	err     error
-	decrypt func(passphrase []byte) (ssh.Signer, error)
+	decrypt func(passphrase []byte) (crypto.PrivateKey, error)
 
-	mu       sync.Mutex
+	// turn holds a token while a login unlocks the key.
+	turn     chan struct{}
+	private  crypto.PrivateKey
 	signer   ssh.Signer
 	declined error
 }
@@ -46,7 +49,7 @@ func (f *Files) load(path string) *keyFile {
 	if old := f.byPath[path]; old != nil && unchanged(old.info, info) {
 		return old
 	}
-	file := &keyFile{path: path, info: info}
+	file := &keyFile{path: path, info: info, turn: make(chan struct{}, 1)}
 	file.err = file.read()
 	if f.byPath == nil {
 		f.byPath = map[string]*keyFile{}
@@ -94,8 +97,12 @@ func (k *keyFile) unlock(ctx context.Context, s *Sources) (ssh.Signer, error) {
 		return k.signer, k.err
 	}
 	defer s.Pause()()
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	select {
+	case k.turn <- struct{}{}:
+		defer func() { <-k.turn }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 	switch {
 	case k.signer != nil || k.declined != nil:
 		return k.signer, k.declined
@@ -104,7 +111,10 @@ func (k *keyFile) unlock(ctx context.Context, s *Sources) (ssh.Signer, error) {
 	}
 	failure := ErrPassphrase
 	err := s.Passphrase(ctx, k.path, func(passphrase string) bool {
-		k.signer, failure = k.decrypt([]byte(passphrase))
+		var private crypto.PrivateKey
+		if private, failure = k.decrypt([]byte(passphrase)); failure == nil {
+			failure = k.hold(private)
+		}
 		return !errors.Is(failure, ErrPassphrase)
 	})
 	if err == nil {

@@ -3,13 +3,14 @@
 package identity
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/knownhosts"
 )
 
 // The kinds of identity.
@@ -48,6 +49,9 @@ type Identity struct {
 	// until it is unlocked.
 	Key      ssh.PublicKey
 	Archived bool
+	// Promoted marks a certificate that goes before a key which older releases of
+	// ssh would offer first.
+	Promoted bool
 	// Err says why it cannot be offered.
 	Err error
 
@@ -75,6 +79,9 @@ func PublicOnly(key ssh.PublicKey) *Identity {
 // Ours reports whether ssh on its own would not know of the identity.
 func (id *Identity) Ours() bool { return id.Kind == Managed || id.Kind == Memory }
 
+// Held reports whether any copy of the private key is known.
+func (id *Identity) Held() bool { return len(id.holders) > 0 }
+
 // Sign signs data with the first copy of the private key that can.
 func (id *Identity) Sign(ctx context.Context, data []byte, algorithm string) (*ssh.Signature, error) {
 	failure := ErrNoPrivateKey
@@ -100,13 +107,8 @@ func signWith(signer ssh.Signer, data []byte, algorithm string) (*ssh.Signature,
 	return signer.Sign(rand.Reader, data)
 }
 
-// Plain returns the key in a certificate, or key itself.
-func Plain(key ssh.PublicKey) ssh.PublicKey {
-	if cert, ok := key.(*ssh.Certificate); ok {
-		return cert.Key
-	}
-	return key
-}
+// Plain is [knownhosts.PlainKey].
+func Plain(key ssh.PublicKey) ssh.PublicKey { return knownhosts.PlainKey(key) }
 
 // IsCertificate reports whether key is one.
 func IsCertificate(key ssh.PublicKey) bool {
@@ -114,7 +116,7 @@ func IsCertificate(key ssh.PublicKey) bool {
 	return ok
 }
 
-// Same reports whether a and b are one key, or one certificate.
+// Same is [knownhosts.Equal] for keys that may be nil.
 func Same(a, b ssh.PublicKey) bool {
-	return a != nil && b != nil && bytes.Equal(a.Marshal(), b.Marshal())
+	return a != nil && b != nil && knownhosts.Equal(a, b)
 }

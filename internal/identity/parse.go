@@ -2,6 +2,7 @@ package identity
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
@@ -31,27 +32,41 @@ func (k *keyFile) parse(data []byte) error {
 	}
 	switch block.Type {
 	case "ENCRYPTED PRIVATE KEY":
-		k.decrypt = func(passphrase []byte) (ssh.Signer, error) { return decryptPKCS8(block.Bytes, passphrase) }
+		k.decrypt = func(passphrase []byte) (crypto.PrivateKey, error) { return decryptPKCS8(block.Bytes, passphrase) }
 		return nil
+	case "DSA PRIVATE KEY":
+		return fmt.Errorf("%w: it is a DSA key", ErrForeign)
 	case "OPENSSH PRIVATE KEY":
 		if err := k.parseEnvelope(block.Bytes); err != nil {
 			return err
 		}
 	}
 	data = pem.EncodeToMemory(block)
-	signer, err := ssh.ParsePrivateKey(data)
+	private, err := ssh.ParseRawPrivateKey(data)
 	var locked *ssh.PassphraseMissingError
 	switch {
 	case errors.As(err, &locked):
-		k.decrypt = func(passphrase []byte) (ssh.Signer, error) { return decryptPEM(data, passphrase) }
+		k.decrypt = func(passphrase []byte) (crypto.PrivateKey, error) { return decryptPEM(data, passphrase) }
 	case err != nil && strings.Contains(err.Error(), "unknown elliptic curve"), err != nil && block.Type == "EC PRIVATE KEY":
 		// LibreSSL, and so macOS, spells out a curve's parameters in place of its name.
 		return fmt.Errorf("%w: %w", ErrForeign, err)
 	case err != nil:
 		return err
 	default:
-		k.signer, k.public = signer, signer.PublicKey()
+		if err = k.hold(private); err != nil {
+			return err
+		}
+		k.public = k.signer.PublicKey()
 	}
+	return nil
+}
+
+func (k *keyFile) hold(private crypto.PrivateKey) error {
+	signer, err := ssh.NewSignerFromKey(private)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrForeign, err)
+	}
+	k.private, k.signer = private, signer
 	return nil
 }
 
@@ -104,22 +119,22 @@ func (k *keyFile) parseEnvelope(data []byte) error {
 	return fmt.Errorf("%w: it is encrypted with %s", ErrForeign, envelope.Cipher)
 }
 
-func decryptPEM(data, passphrase []byte) (ssh.Signer, error) {
-	signer, err := ssh.ParsePrivateKeyWithPassphrase(data, passphrase)
+func decryptPEM(data, passphrase []byte) (crypto.PrivateKey, error) {
+	key, err := ssh.ParseRawPrivateKeyWithPassphrase(data, passphrase)
 	switch {
 	case err == nil:
-		return signer, nil
+		return key, nil
 	case errors.Is(err, x509.IncorrectPasswordError), strings.Contains(err.Error(), "asn1"):
 		return nil, errWrongPassphrase
 	}
 	return nil, fmt.Errorf("%w: %w", ErrForeign, err)
 }
 
-func decryptPKCS8(der, passphrase []byte) (ssh.Signer, error) {
+func decryptPKCS8(der, passphrase []byte) (crypto.PrivateKey, error) {
 	key, err := pkcs8.ParsePKCS8PrivateKey(der, passphrase)
 	switch {
 	case err == nil:
-		return ssh.NewSignerFromKey(key)
+		return key, nil
 	case strings.Contains(err.Error(), "incorrect password"):
 		return nil, errWrongPassphrase
 	}

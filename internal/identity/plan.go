@@ -3,13 +3,12 @@ package identity
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -33,8 +32,9 @@ func (s *Sources) First() []*Identity {
 
 // Rest returns the other keys in ssh's order, and archived ones last:
 // certificate files, agent keys that the configuration names, other agent keys,
-// and key files. The agent's connection ends with ctx. An agent that cannot be
-// reached is returned as an identity with an error.
+// and key files, with the certificates first among those that nothing names. The
+// agent's connection ends with ctx. An agent that cannot be reached is returned as
+// an identity with an error.
 func (s *Sources) Rest(ctx context.Context, b *Binding) []*Identity {
 	var inAgent, named, unnamed []*Identity
 	if path := AgentPath(s.Settings); path != "" {
@@ -53,135 +53,97 @@ func (s *Sources) Rest(ctx context.Context, b *Binding) []*Identity {
 		}
 	}
 
-	plan := slices.Concat(certs, named, unnamed, files)
-	everywhere := slices.Concat(s.Ours, inAgent, files)
+	plan := slices.Concat(certs, certificatesFirst(slices.Concat(named, unnamed)), certificatesFirst(files), s.Ours)
+	copies := map[string][]*Identity{}
+	for _, id := range slices.Concat(s.Ours, inAgent, files) {
+		copies[blob(id.Key)] = append(copies[blob(id.Key)], id)
+	}
 	var out []*Identity
-	for _, id := range append(plan, s.Ours...) {
-		same := func(other *Identity) bool { return other == id || Same(other.Key, id.Key) }
-		if i := slices.IndexFunc(s.Ours, same); i >= 0 {
-			if id = s.Ours[i]; !id.Archived {
-				continue
-			}
+	planned := map[string]bool{}
+	for _, id := range plan {
+		key := blob(id.Key)
+		if key != "" && len(copies[key]) > 0 && copies[key][0].Ours() {
+			id = copies[key][0]
 		}
-		if !slices.ContainsFunc(out, same) {
-			out = append(out, complete(id, everywhere))
+		if planned[key] || id.Ours() && !id.Archived {
+			continue
 		}
+		planned[key] = key != ""
+		out = append(out, complete(id, copies))
 	}
 	return out
 }
 
+// blob is a key as a map takes it. It is empty for none.
+func blob(key ssh.PublicKey) string {
+	if key == nil {
+		return ""
+	}
+	return string(key.Marshal())
+}
+
+// certificatesFirst reorders the identities that no configuration names.
+func certificatesFirst(ids []*Identity) []*Identity {
+	var certs, keys []*Identity
+	for _, id := range ids {
+		switch {
+		case id.Origin != "":
+		case IsCertificate(id.Key):
+			id.Promoted, certs = len(keys) > 0, append(certs, id)
+		default:
+			keys = append(keys, id)
+		}
+	}
+	ids, sorted := slices.Clone(ids), append(certs, keys...)
+	for i, id := range ids {
+		if id.Origin == "" {
+			ids[i], sorted = sorted[0], sorted[1:]
+		}
+	}
+	return ids
+}
+
+// ForeignFirst says why only the system's ssh can sign with the first key in the
+// plan, or returns "".
+func (s *Sources) ForeignFirst(ctx context.Context) string {
+	foreign := slices.DeleteFunc(s.identityFiles(), func(id *Identity) bool {
+		return id.file == nil || id.Key == nil || !errors.Is(id.file.err, ErrForeign)
+	})
+	if len(foreign) == 0 {
+		return ""
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	plan := slices.DeleteFunc(append(s.First(), s.Rest(ctx, nil)...), func(id *Identity) bool { return id.Err != nil })
+	for _, id := range foreign {
+		// A second holder is an agent, which signs for us.
+		if len(plan) > 0 && Same(knownhosts.PlainKey(plan[0].Key), id.Key) && len(plan[0].holders) == 1 && !plan[0].Ours() {
+			return id.Name + ": " + id.file.err.Error()
+		}
+	}
+	return ""
+}
+
 // complete returns id with every copy of its private key. Copies held as a plain
 // key come first, since old agents sign for a certificate with SHA-1.
-func complete(id *Identity, everywhere []*Identity) *Identity {
+func complete(id *Identity, copies map[string][]*Identity) *Identity {
 	if id.Key == nil {
 		return id
 	}
+	others := copies[blob(knownhosts.PlainKey(id.Key))]
+	if IsCertificate(id.Key) {
+		others = slices.Concat(others, copies[blob(id.Key)])
+	}
+	// A key that hides its public half is matched to its certificate by name.
+	for _, hidden := range copies[""] {
+		if hidden.Err == nil && strings.TrimSuffix(strings.TrimSuffix(id.Name, ".pub"), "-cert") == hidden.Name {
+			others = append(slices.Clip(others), hidden)
+		}
+	}
 	whole := *id
 	whole.holders = nil
-	for _, other := range everywhere {
-		if Same(other.Key, Plain(id.Key)) {
-			whole.holders = append(whole.holders, other.holders...)
-		}
-	}
-	for _, other := range everywhere {
-		certified := IsCertificate(id.Key) && Same(other.Key, id.Key)
-		// A key that hides its public half is matched to its certificate by name.
-		byName := other.Key == nil && other.Err == nil && strings.TrimSuffix(strings.TrimSuffix(id.Name, ".pub"), "-cert") == other.Name
-		if certified || byName {
-			whole.holders = append(whole.holders, other.holders...)
-		}
+	for _, other := range others {
+		whole.holders = append(whole.holders, other.holders...)
 	}
 	return &whole
-}
-
-func (s *Sources) certificateFiles() []*Identity {
-	var ids []*Identity
-	for _, value := range s.Settings.Values(sshconfig.CertificateFile) {
-		file := s.withPub(value.Text)
-		id := &Identity{Kind: File, Name: value.Text, Origin: origin(value.Origin), Key: file.public}
-		if !IsCertificate(file.public) {
-			id.Key, id.Err = nil, errors.New("it is not a certificate")
-			if file.info == nil {
-				id.Err = file.err
-			}
-		}
-		ids = append(ids, id)
-	}
-	return ids
-}
-
-func (s *Sources) identityFiles() []*Identity {
-	var ids []*Identity
-	for _, value := range s.Settings.Values(sshconfig.IdentityFile) {
-		path, from := value.Text, origin(value.Origin)
-		if path == os.DevNull || strings.EqualFold(path, "none") {
-			continue
-		}
-		file, pub := s.Files.load(path), s.Files.load(path+".pub").public
-		id := s.fromFile(file, from)
-		if file.public == nil {
-			id.Key = pub
-		}
-		if id.Key == nil {
-			id.Err = file.err
-		}
-		if from != "" || !errors.Is(id.Err, fs.ErrNotExist) {
-			ids = append(ids, id)
-		}
-		if pub != nil && !Same(pub, id.Key) {
-			// ssh goes by the .pub file even when it is another key's.
-			ids = append(ids, &Identity{Kind: File, Name: path + ".pub", Origin: from, Key: pub})
-		}
-		if IsCertificate(id.Key) && strings.HasSuffix(path, "-cert.pub") {
-			// A certificate named as an identity may still have its key beside it.
-			id.holders = s.fromFile(s.Files.load(strings.TrimSuffix(path, "-cert.pub")), from).holders
-		}
-		if len(s.Settings.Values(sshconfig.CertificateFile)) == 0 {
-			beside := s.withPub(path + "-cert")
-			if cert, ok := beside.public.(*ssh.Certificate); ok {
-				ids = append(ids, &Identity{Kind: File, Name: beside.path, Origin: from, Key: cert})
-			}
-		}
-	}
-	return ids
-}
-
-// withPub loads path, or else path.pub, as ssh does for public keys.
-func (s *Sources) withPub(path string) *keyFile {
-	file := s.Files.load(path)
-	if file.public == nil {
-		if pub := s.Files.load(path + ".pub"); pub.public != nil {
-			return pub
-		}
-	}
-	return file
-}
-
-func (s *Sources) fromFile(file *keyFile, origin string) *Identity {
-	sign := func(ctx context.Context, data []byte, algorithm string) (*ssh.Signature, error) {
-		signer, err := file.unlock(ctx, s)
-		if err != nil {
-			return nil, err
-		}
-		return signWith(signer, data, algorithm)
-	}
-	return &Identity{Kind: File, Name: file.path, Origin: origin, Key: file.public, file: file, holders: []holder{sign}}
-}
-
-// Reveal unlocks a key that hides its public half, and sets Key or Err.
-func (s *Sources) Reveal(ctx context.Context, id *Identity) {
-	if id.Key != nil || id.Err != nil {
-		return
-	}
-	var signer ssh.Signer
-	if signer, id.Err = id.file.unlock(ctx, s); id.Err == nil {
-		id.Key = signer.PublicKey()
-	}
-}
-
-func origin(o sshconfig.Origin) string {
-	if o == (sshconfig.Origin{}) {
-		return ""
-	}
-	return o.String()
 }

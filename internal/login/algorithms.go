@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sys/cpu"
 
-	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -97,9 +97,22 @@ func (h *handshake) foreignAlgorithm(e *ssh.AlgorithmNegotiationError) string {
 // plain keys only.
 var sha1Certificates = regexp.MustCompile(`OpenSSH_7\.[2-7]`)
 
+// silentSHA2 is in the version of servers that take SHA-2 for RSA keys, and may
+// not announce it.
+const silentSHA2 = "OpenSSH_7.4"
+
+// A renamedKey has an algorithm for its type, which makes x/crypto use that
+// algorithm whatever the server announces.
+type renamedKey struct {
+	ssh.PublicKey
+	algorithm string
+}
+
+func (k renamedKey) Type() string { return k.algorithm }
+
 // signatureAlgorithms returns the algorithms that key may sign with, best first.
 func (h *handshake) signatureAlgorithms(key ssh.PublicKey) ([]string, error) {
-	plain := identity.Plain(key)
+	plain := knownhosts.PlainKey(key)
 	if k, ok := plain.(ssh.CryptoPublicKey); ok {
 		least := h.Settings.Int(sshconfig.RequiredRSASize)
 		if r, ok := k.CryptoPublicKey().(*rsa.PublicKey); ok && r.N.BitLen() < least {

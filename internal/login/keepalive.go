@@ -1,6 +1,7 @@
 package login
 
 import (
+	"bytes"
 	"sync/atomic"
 	"time"
 
@@ -31,8 +32,19 @@ func (w *Wire) KeepAlive(conn ssh.Conn, interval time.Duration, asks int, done <
 		if !asking.Swap(true) {
 			go func() {
 				defer asking.Store(false)
-				_, _, _ = conn.SendRequest("keepalive@openssh.com", true, nil)
+				ping(conn)
 			}()
 		}
+	}
+}
+
+// ping asks for something that the server refuses. tinysshd answers a global request
+// with "unimplemented", on which x/crypto ends the connection.
+func ping(conn ssh.Conn) {
+	const name = "keepalive@openssh.com"
+	if bytes.Contains(conn.ServerVersion(), []byte("tinyssh")) {
+		_, _, _ = conn.OpenChannel(name, nil)
+	} else {
+		_, _, _ = conn.SendRequest(name, true, nil)
 	}
 }

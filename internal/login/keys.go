@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/knownhosts"
 )
 
 // ErrBadSignature marks a signature that does not verify under its own key.
@@ -116,7 +118,7 @@ func (h *handshake) settleKey(o *Offer) (again bool) {
 	switch {
 	case h.wire.writes.Load() == h.writes && h.Disconnect == "":
 		// x/crypto found no algorithm that the server announces, and said nothing.
-		o.Err = fmt.Errorf("%w: the server takes %s keys only with SHA-1", ErrAlgorithm, identity.Plain(o.Identity.Key).Type())
+		o.Err = fmt.Errorf("%w: the server takes %s keys only with SHA-1", ErrAlgorithm, knownhosts.PlainKey(o.Identity.Key).Type())
 		retry = s.fallback
 	case errors.As(o.Err, &wrong):
 		o.Sent = true
@@ -125,7 +127,7 @@ func (h *handshake) settleKey(o *Offer) (again bool) {
 		}
 	default:
 		o.Sent = true
-		if _, opaque := o.Identity.Key.(*agent.Key); !opaque && o.Signed && !o.Accepted && o.Identity.Key.Verify(s.data, s.signature) != nil {
+		if o.Signed && !o.Accepted && verifiable(o.Identity.Key) && o.Identity.Key.Verify(s.data, s.signature) != nil {
 			o.Err = ErrBadSignature
 		}
 	}
@@ -134,6 +136,13 @@ func (h *handshake) settleKey(o *Offer) (again bool) {
 	}
 	o.Err, h.again = nil, &signer{h: h, offer: o, algorithms: retry}
 	return true
+}
+
+// verifiable is false for a type that x/crypto lacks, and for a security key, whose
+// good signature it refuses if the key needed no touch.
+func verifiable(key ssh.PublicKey) bool {
+	_, opaque := key.(*agent.Key)
+	return !opaque && !strings.HasPrefix(key.Type(), "sk-")
 }
 
 // A signer offers one identity. x/crypto asks it to sign only once the server has
@@ -146,8 +155,15 @@ type signer struct {
 	signature            *ssh.Signature
 }
 
-func (s *signer) PublicKey() ssh.PublicKey { return s.offer.Identity.Key }
-func (s *signer) Algorithms() []string     { return s.algorithms }
+func (s *signer) PublicKey() ssh.PublicKey {
+	key := s.offer.Identity.Key
+	if key.Type() == ssh.KeyAlgoRSA && strings.Contains(s.h.Version, silentSHA2) {
+		return renamedKey{key, s.algorithms[0]}
+	}
+	return key
+}
+
+func (s *signer) Algorithms() []string { return s.algorithms }
 
 func (s *signer) Sign(rand io.Reader, data []byte) (*ssh.Signature, error) {
 	return s.SignWithAlgorithm(rand, data, s.algorithms[0])

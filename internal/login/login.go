@@ -43,13 +43,17 @@ type Config struct {
 	Skip []ssh.PublicKey
 	// Password is the host's password, if one was supplied.
 	Password func(context.Context) (string, error)
+	// Remembered marks a Password that was typed earlier, and may have held a
+	// one-time code. If it is refused, the user is asked.
+	Remembered bool
 	// Ask puts a question of the given method to the user. It may be nil.
 	Ask func(ctx context.Context, method, question string, echo bool) (string, error)
 	// Foreign says why the system's ssh could log in by one of these methods, or
-	// "". It is nil where there is no such ssh.
+	// "". HaveSSH reports whether there is such an ssh.
 	Foreign func(methods []string) string
+	HaveSSH func() bool
 
-	// OnReady is called when the server has listed its methods.
+	// OnReady is called when the server has listed its methods, or has asked for none.
 	OnReady  func(*Evidence)
 	OnOffer  func(*Offer)
 	OnBanner func(string)
@@ -69,7 +73,7 @@ type Evidence struct {
 	Banner, Notice string
 	// Disconnect is the server's reason for hanging up.
 	Disconnect string
-	// Closed means that the connection ended with no such reason.
+	// Closed means that the far end dropped the connection with no such reason.
 	Closed bool
 	// NeedsSSH says why the system's ssh could go further.
 	NeedsSSH string
@@ -118,6 +122,9 @@ type Session struct {
 // ErrRefused means that every credential was dealt with, and none got in.
 var ErrRefused = errors.New("no credential got in")
 
+// ErrUnproven means that the server let us in without the key that was to be proved.
+var ErrUnproven = errors.New("the login did not need the key")
+
 // ErrEndlessBanner means that the server sent more than a megabyte of text.
 var ErrEndlessBanner = errors.New("the server's banner does not end")
 
@@ -148,12 +155,15 @@ func Run(ctx context.Context, conn net.Conn, config Config) (*Session, *Evidence
 		return nil, &h.Evidence, errors.Join(errors.New(h.NeedsSSH), conn.Close())
 	}
 
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	stop := context.AfterFunc(ctx, func() { _ = h.wire.Close() })
 	c, channels, requests, err := ssh.NewClientConn(h.wire, config.Settings.HostName, clientConfig)
 	if err == nil {
+		if h.Methods == nil {
+			h.ready(c, c.(ssh.AlgorithmsConnMetadata).Algorithms(), nil)
+		}
 		h.settle(true)
 		if h.Only != nil && !h.proven() {
-			err = errors.Join(ErrRefused, c.Close())
+			err = errors.Join(ErrUnproven, c.Close())
 		}
 	}
 	if !stop() {
@@ -175,6 +185,13 @@ func (h *handshake) hostKey(_ string, remote net.Addr, key ssh.PublicKey) (err e
 	h.suspect, err = h.Verify(remote, key)
 	h.Trusted = err == nil
 	return err
+}
+
+// ready records what the key exchange and the first request have shown.
+func (h *handshake) ready(conn ssh.ConnMetadata, algorithms ssh.NegotiatedAlgorithms, methods []string) {
+	h.Methods, h.Algorithms = append([]string{}, methods...), algorithms
+	h.binding = &identity.Binding{HostKey: h.HostKey, SessionID: conn.SessionID(), Signature: h.Signature}
+	h.OnReady(&h.Evidence)
 }
 
 func (h *handshake) banner(text string) error {
@@ -201,12 +218,16 @@ func (h *handshake) explain(err error) {
 	if m := disconnectText.FindStringSubmatch(err.Error()); m != nil {
 		h.Disconnect, _ = strconv.Unquote(m[1])
 	}
-	h.Closed = h.Disconnect == "" && !errors.Is(err, ErrRefused) && h.wire.broken.Load()
+	h.Closed = h.Disconnect == "" && !errors.Is(err, ErrRefused) && h.wire.failed.Load()
 	var negotiation *ssh.AlgorithmNegotiationError
 	if errors.As(err, &negotiation) {
 		h.NeedsSSH = h.foreignAlgorithm(negotiation)
 	}
 	if h.Methods != nil {
 		h.abandon()
+	}
+	if h.TooMany() {
+		// ssh would have tried GSSAPI and host-based logins before the keys.
+		h.handOver()
 	}
 }

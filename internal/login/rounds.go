@@ -32,7 +32,7 @@ type rounds struct {
 
 func (h *handshake) nextRound(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 	// x/crypto takes a dead link inside a method for one more refusal.
-	if h.wire.broken.Load() {
+	if h.wire.failed.Load() || h.ctx.Err() != nil {
 		return nil, io.EOF
 	}
 	if h.flooded {
@@ -40,9 +40,7 @@ func (h *handshake) nextRound(state *ssh.ClientAuthContext) (ssh.AuthMethod, err
 	}
 	h.Remaining = state.AllowedMethods
 	if h.Methods == nil {
-		h.Methods, h.Algorithms = append([]string{}, state.AllowedMethods...), state.Algorithms
-		h.binding = &identity.Binding{HostKey: h.HostKey, SessionID: state.Metadata.SessionID(), Signature: h.Signature}
-		h.OnReady(&h.Evidence)
+		h.ready(state.Metadata, state.Algorithms, state.AllowedMethods)
 	}
 	passed := len(state.PartialSuccessMethods) > h.successes
 	h.successes = len(state.PartialSuccessMethods)
@@ -103,25 +101,25 @@ func (h *handshake) order() []string {
 // handOver reports whether the system's ssh has a credential that we cannot use.
 // It comes before passwords, as it would in ssh.
 func (h *handshake) handOver() bool {
-	if h.Foreign == nil {
-		return false
-	}
+	h.NeedsSSH = h.foreignCredential()
+	return h.NeedsSSH != "" && h.HaveSSH()
+}
+
+func (h *handshake) foreignCredential() string {
 	for _, o := range h.Offers {
 		if errors.Is(o.Err, identity.ErrForeign) {
-			h.NeedsSSH = o.Identity.Name + ": " + o.Err.Error()
-			return true
+			return o.Identity.Name + ": " + o.Err.Error()
 		}
 		// A forwarded agent signs with a destination-constrained key only for
 		// publickey-hostbound-v00, which x/crypto lacks.
 		if errors.Is(o.Err, identity.ErrAgentRefused) && h.Keys.AgentForwarded() {
-			h.NeedsSSH = "a forwarded agent may sign only for a login that is bound to the host's key"
-			return true
+			return "a forwarded agent may sign only for a login that is bound to the host's key"
 		}
 	}
-	if h.Only == nil {
-		h.NeedsSSH = h.Foreign(h.Remaining)
+	if h.Only != nil {
+		return ""
 	}
-	return h.NeedsSSH != ""
+	return h.Foreign(h.Remaining)
 }
 
 func (h *handshake) begin(o *Offer) {

@@ -22,6 +22,8 @@ var (
 )
 
 var (
+	// account is user@host, whose words say nothing of what is asked.
+	account      = regexp.MustCompile(`\S+@\S+`)
 	changePrompt = regexp.MustCompile(`(?i)\b(new|current|old)\b\W*(\w+ )?password`)
 	factorPrompt = regexp.MustCompile(`(?i)(^|\s)(code|passcode|token|otp|totp|pin|yubikey|one.time)\b`)
 )
@@ -29,6 +31,7 @@ var (
 // AsksForPassword reports whether question asks for the login's password, and not
 // for a new one or another factor.
 func AsksForPassword(question string) bool {
+	question = account.ReplaceAllString(question, "")
 	return strings.Contains(strings.ToLower(question), "password") && !changePrompt.MatchString(question) && !factorPrompt.MatchString(question)
 }
 
@@ -86,7 +89,7 @@ func (h *handshake) nextInteractive() ssh.AuthMethod {
 		// A lone hidden question is taken for the password in any language.
 		isPassword := !echo && (AsksForPassword(question) || lone && !factorPrompt.MatchString(question))
 		switch {
-		case changePrompt.MatchString(question):
+		case changePrompt.MatchString(account.ReplaceAllString(question, "")):
 			if h.Ask == nil || h.Password != nil {
 				return "", ErrExpired
 			}
@@ -145,6 +148,9 @@ func (h *handshake) settleSecret(o *Offer) {
 		if o.Err == nil {
 			o.Err = ErrMethod
 		}
+	}
+	if h.Remembered && h.Password != nil && o.Sent && !o.Accepted && o.Err == nil {
+		h.Password, h.passwords, h.exchanges = nil, 0, 0
 	}
 	if typed := h.typed; o.Accepted && typed != "" {
 		h.Typed = func() string { return typed }

@@ -30,7 +30,8 @@ type Wire struct {
 	net.Conn
 	reader        *bufio.Reader
 	reads, writes atomic.Int64
-	broken        atomic.Bool
+	// failed is set by an error that our own Close did not cause.
+	failed, closed atomic.Bool
 
 	mu      sync.Mutex
 	opening []byte
@@ -47,9 +48,7 @@ func (w *Wire) Read(p []byte) (int, error) {
 	if w.reads.Add(1); n > 4*smallBuffer && w.reader.Size() == smallBuffer && w.reader.Buffered() == 0 {
 		w.reader = bufio.NewReaderSize(w.Conn, largeBuffer)
 	}
-	if err != nil {
-		w.broken.Store(true)
-	}
+	w.note(err)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.sealed && len(w.opening) < maxOpening {
@@ -61,15 +60,26 @@ func (w *Wire) Read(p []byte) (int, error) {
 func (w *Wire) Write(p []byte) (int, error) {
 	w.writes.Add(1)
 	n, err := w.Conn.Write(p)
-	if err != nil {
-		w.broken.Store(true)
-	}
+	w.note(err)
 	return n, err
 }
 
-// Broken reports whether a read or a write has failed. It is true before x/crypto
-// closes the channels, which look the same after a cut as after a clean end.
-func (w *Wire) Broken() bool { return w.broken.Load() }
+func (w *Wire) note(err error) {
+	if err != nil && !w.closed.Load() {
+		w.failed.Store(true)
+	}
+}
+
+// Close is how x/crypto ends a connection after a disconnect message, which makes
+// no read fail.
+func (w *Wire) Close() error {
+	w.closed.Store(true)
+	return w.Conn.Close()
+}
+
+// Broken reports whether the connection has ended. After a cut it is true before
+// x/crypto closes the channels, which look the same then as after a clean end.
+func (w *Wire) Broken() bool { return w.failed.Load() || w.closed.Load() }
 
 // An Opening is what a server sent in the clear.
 type Opening struct {

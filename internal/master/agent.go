@@ -8,6 +8,7 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/knownhosts"
 )
 
 // A frontAgent lists our keys before those of the user's agent.
@@ -44,7 +45,10 @@ func serveAgent(ctx context.Context, path string, config Config) error {
 func (a frontAgent) List() ([]*agent.Key, error) {
 	var keys []*agent.Key
 	for _, id := range a.keys {
-		keys = append(keys, &agent.Key{Format: id.Key.Type(), Blob: id.Key.Marshal(), Comment: id.Name})
+		// x/crypto would log each request that it cannot serve to our standard error.
+		if id.Held() {
+			keys = append(keys, &agent.Key{Format: id.Key.Type(), Blob: id.Key.Marshal(), Comment: id.Name})
+		}
 	}
 	theirs, _ := a.ExtendedAgent.List()
 	return append(keys, theirs...), nil
@@ -55,7 +59,7 @@ func (a frontAgent) SignWithFlags(key ssh.PublicKey, data []byte, flags agent.Si
 		if !identity.Same(id.Key, key) {
 			continue
 		}
-		algorithm := identity.Plain(id.Key).Type()
+		algorithm := knownhosts.PlainKey(id.Key).Type()
 		for _, name := range []string{ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSASHA512} {
 			if flags == identity.SignatureFlags(name) {
 				algorithm = name

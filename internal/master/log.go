@@ -66,6 +66,9 @@ func (l Log) Guessed() bool {
 	return strings.LastIndex(string(l), "debug1: Trying private key: ") > strings.LastIndex(string(l), "debug1: Server accepts key: ")
 }
 
+// Denied reports whether the server turned every credential down.
+func (l Log) Denied() bool { return strings.Contains(string(l), ": Permission denied (") }
+
 // Complaints returns the last few lines that ssh shows without -v.
 func (l Log) Complaints() string {
 	var lines []string

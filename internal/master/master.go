@@ -15,12 +15,12 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
+	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -68,8 +68,15 @@ func Start(ctx context.Context, config Config) (_ *Master, _ Log, err error) {
 	if err != nil {
 		return nil, "", errors.Join(err, config.Route.Close())
 	}
+	closePipes, err := serveRoute(dir, config.Route)
+	if err != nil {
+		return nil, "", errors.Join(err, config.Route.Close(), os.RemoveAll(dir))
+	}
 	// ssh ends when its route does, and so also when we die.
-	stop := func() { _ = errors.Join(config.Route.Close(), os.RemoveAll(dir)) }
+	stop := func() {
+		_ = errors.Join(os.RemoveAll(dir), config.Route.Close())
+		closePipes()
+	}
 	defer func() {
 		if err != nil {
 			stop()
@@ -110,7 +117,7 @@ func prepare(ctx context.Context, dir string, config Config) ([]string, error) {
 	if err := os.WriteFile(filepath.Join(dir, "pipe"), pipeScript, 0o700); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(serveRoute(ctx, dir, config.Route), servePrompts(ctx, dir, config.Ask)); err != nil {
+	if err := servePrompts(ctx, dir, config.Ask); err != nil {
 		return nil, err
 	}
 	token := func(name string) string { return strings.ReplaceAll(filepath.Join(dir, name), "%", "%%") }
@@ -121,7 +128,7 @@ func prepare(ctx context.Context, dir string, config Config) ([]string, error) {
 		"RemoteCommand=none", "RequestTTY=no", "Tunnel=no",
 	}
 	if config.HostKey != nil {
-		line := append([]byte("* "), ssh.MarshalAuthorizedKey(identity.Plain(config.HostKey))...)
+		line := append([]byte("* "), ssh.MarshalAuthorizedKey(knownhosts.PlainKey(config.HostKey))...)
 		if err := os.WriteFile(filepath.Join(dir, "known"), line, 0o600); err != nil {
 			return nil, err
 		}
@@ -183,54 +190,4 @@ func (*Master) SendRequest(string, bool, []byte) (bool, []byte, error) { return 
 func (m *Master) Close() error {
 	defer m.stop()
 	return m.Conn.Close()
-}
-
-// Listen asks the host to listen, by way of a private socket on this machine.
-func (m *Master) Listen(ctx context.Context, network, address string) (net.Listener, error) {
-	path := filepath.Join(m.dir, fmt.Sprint("l", m.listeners.Add(1)))
-	local, err := new(net.ListenConfig).Listen(ctx, "unix", path)
-	if err != nil {
-		return nil, err
-	}
-	l := &listener{Listener: local, master: m, spec: address + ":" + path, addr: &net.UnixAddr{Name: address, Net: network}}
-	out, err := m.control(ctx, "forward", l.spec)
-	if err != nil {
-		return nil, errors.Join(err, local.Close())
-	}
-	if tcp, err := net.ResolveTCPAddr(network, address); err == nil {
-		// ssh prints the port only where the server picked it.
-		_, _ = fmt.Sscan(out, &tcp.Port)
-		l.addr = tcp
-	}
-	go func() {
-		_ = m.Wait()
-		_ = local.Close()
-	}()
-	return l, nil
-}
-
-func (m *Master) control(ctx context.Context, command, spec string) (string, error) {
-	args := []string{"-F", "none", "-S", strings.ReplaceAll(m.socket, "%", "%%"), "-O", command, "-R", spec, "master"}
-	out, err := exec.CommandContext(ctx, m.program, args...).Output()
-	var exit *exec.ExitError
-	if errors.As(err, &exit) {
-		err = fmt.Errorf("ssh -O %s: %s", command, strings.TrimSpace(string(exit.Stderr)))
-	}
-	return string(out), err
-}
-
-type listener struct {
-	net.Listener
-	master *Master
-	spec   string
-	addr   net.Addr
-}
-
-func (l *listener) Addr() net.Addr { return l.addr }
-
-func (l *listener) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	_, _ = l.master.control(ctx, "cancel", l.spec)
-	return l.Listener.Close()
 }

@@ -30,12 +30,13 @@ func fifos(dir, from, to string) (in, out *os.File, err error) {
 	return in, out, nil
 }
 
-// serveRoute carries ssh's bytes until route ends.
-func serveRoute(ctx context.Context, dir string, route io.ReadWriteCloser) error {
+// serveRoute carries ssh's bytes until route ends, or until stop is called.
+func serveRoute(dir string, route io.ReadWriter) (stop func(), err error) {
 	up, down, err := fifos(dir, "up", "down")
 	if err != nil {
-		return err
+		return nil, err
 	}
+	stop = func() { _ = errors.Join(down.Close(), up.Close()) }
 	opened := make(chan struct{})
 	go func() {
 		// ssh speaks without waiting, so its first byte shows that the script has
@@ -46,13 +47,10 @@ func serveRoute(ctx context.Context, dir string, route io.ReadWriteCloser) error
 	}()
 	go func() {
 		_, _ = io.Copy(down, route)
-		select {
-		case <-opened:
-		case <-ctx.Done():
-		}
-		_ = errors.Join(down.Close(), up.Close())
+		<-opened
+		stop()
 	}()
-	return nil
+	return stop, nil
 }
 
 // servePrompts answers askpass until ctx ends.

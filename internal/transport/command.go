@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,6 +23,8 @@ const (
 // A Command is a connection made by a ProxyCommand.
 type Command struct {
 	io.ReadWriter
+	// ended is set once the command has closed its input or its output.
+	ended   atomic.Bool
 	closers []io.Closer
 	cmd     *exec.Cmd
 	exited  chan struct{}
@@ -37,7 +40,12 @@ func StartCommand(ctx context.Context, line string, fdpass bool, show func(strin
 	c.stderr.show = show
 	c.cmd.Stderr, c.cmd.WaitDelay = &c.stderr, exitPatience
 	if fdpass {
-		return c, c.startPassing(ctx)
+		err := c.startPassing(ctx)
+		if err != nil && c.cmd.Process != nil {
+			c.ended.Store(true)
+			_ = c.Close()
+		}
+		return c, err
 	}
 	theirIn, ourOut, err := os.Pipe()
 	if err != nil {
@@ -70,13 +78,30 @@ func (c *Command) start() error {
 	return nil
 }
 
-// Close ends the command: by closing its input, then by a hang-up, then by force.
+func (c *Command) Read(p []byte) (int, error)  { return c.note(c.ReadWriter.Read(p)) }
+func (c *Command) Write(p []byte) (int, error) { return c.note(c.ReadWriter.Write(p)) }
+
+func (c *Command) note(n int, err error) (int, error) {
+	if err != nil {
+		c.ended.Store(true)
+	}
+	return n, err
+}
+
+// Close ends the command by a hang-up, and then by force. One that is ending by
+// itself first gets time to say why. Others, such as nc, ignore the end of their input.
 func (c *Command) Close() error {
 	c.once.Do(func() {
+		running := c.cmd.Process != nil && !c.ended.Load()
 		for _, closer := range c.closers {
 			_ = closer.Close()
 		}
-		for _, signal := range []os.Signal{hangUp, os.Kill} {
+		signals := []os.Signal{hangUp, os.Kill}
+		if running {
+			_ = c.cmd.Process.Signal(hangUp)
+			signals = signals[1:]
+		}
+		for _, signal := range signals {
 			select {
 			case <-c.exited:
 				return

@@ -34,6 +34,8 @@ const (
 	maxKeyFiles = 64 << 20 // bytes in all the key files of one host
 	exitChanged = 73
 	exitLocked  = 75
+	// dropInDir is where NixOS and configuration management write keys.
+	dropInDir = "/etc/ssh/authorized_keys.d/"
 )
 
 // A keyFile is one file that sshd reads one account's keys from.
@@ -119,7 +121,7 @@ func (k *keyFiles) lines(key ssh.PublicKey) []authkeys.Entry {
 
 // declared reports whether NixOS writes f anew at each activation.
 func (k *keyFiles) declared(f *keyFile) bool {
-	return strings.HasPrefix(f.real, "/nix/store/") || k.server.NixOS && strings.HasPrefix(f.path, "/etc/ssh/authorized_keys.d/")
+	return strings.HasPrefix(f.real, "/nix/store/") || k.server.NixOS && strings.HasPrefix(f.path, dropInDir)
 }
 
 // regenerated says why an edit of f will not last, or returns "".

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
 
@@ -159,10 +160,11 @@ func (p *plan) chooseTarget() error {
 	}
 	// A read-only file in the home is the owner's wish, not a cue to use the next.
 	lasting := func(f *keyFile) bool { return !p.files.declared(f) && (f.state == "writable" || f.inHome()) }
+	preferred := func(f *keyFile) bool { return lasting(f) && !strings.HasPrefix(f.path, dropInDir) }
 	p.target = cmp.Or(
 		first(func(f *keyFile) bool { return len(f.lines(p.key.Public.SSH())) > 0 }),
-		first(func(f *keyFile) bool { return len(f.lines(p.login.Key)) > 0 && lasting(f) }),
-		first(lasting), files[0])
+		first(func(f *keyFile) bool { return len(f.lines(p.login.Key)) > 0 && preferred(f) }),
+		first(preferred), first(lasting), files[0])
 	if p.files.declared(p.target) {
 		p.target.state = "declared in the Nix configuration"
 	} else if reason := p.files.regenerated(p.target); reason != "" {

@@ -36,6 +36,15 @@ func TestKeyFilesThatSSHDReallyReads(t *testing.T) {
 	s.says(s.host.Run("stat -c '%a %U' /etc/ssh/keys/alice /home/alice/my*"), "644 root\n600 alice\n")
 }
 
+func TestHomeIsPreferredToAFolderThatGetsRegenerated(t *testing.T) {
+	s := newSite(t, sshuretest.Config{
+		Lines: []string{"AuthorizedKeysFile /etc/ssh/authorized_keys.d/%u .ssh/authorized_keys"},
+		Setup: "mkdir /etc/ssh/authorized_keys.d; mv " + keyFile + " /etc/ssh/authorized_keys.d/alice",
+	})
+	s.ok("adopt", "web")
+	s.fileIs(keyFile, s.line())
+}
+
 func TestWildcardInAuthorizedKeysFile(t *testing.T) {
 	s := newSite(t, sshuretest.Config{
 		Daemon: sshuretest.OpenSSH105,

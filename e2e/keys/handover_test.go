@@ -14,7 +14,7 @@ import (
 )
 
 func TestLifeOfAKey(t *testing.T) {
-	for _, daemon := range []sshuretest.Daemon{sshuretest.OpenSSH, sshuretest.OpenSSH87, sshuretest.OpenSSH105, sshuretest.Dropbear} {
+	for _, daemon := range []sshuretest.Daemon{sshuretest.OpenSSH, sshuretest.OpenSSH87, sshuretest.OpenSSH105, sshuretest.Dropbear, sshuretest.TinySSH} {
 		t.Run(daemon.String(), func(t *testing.T) {
 			s := newSite(t, sshuretest.Config{Daemon: daemon})
 			bootstrap := s.host.ReadFile(keyFile)

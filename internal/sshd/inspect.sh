@@ -59,7 +59,9 @@ include() {
 }
 
 emit session "${SSH_CONNECTION-}" "$HOME"
-[ ! -e /etc/NIXOS ] || emit system '' nixos
+for mark in /etc/NIXOS /run/current-system /nix/var/nix/profiles/system; do
+	[ ! -e $mark ] || emit system '' nixos
+done
 [ ! -d /etc/dropbear ] || [ ! -e /etc/openwrt_release ] || emit system '' openwrt
 if [ "$1" = openssh ]; then
 	find_listener

@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/sshure/sshure/internal/testbin"
 	"github.com/sshure/sshure/sshuretest"
 )
@@ -14,8 +12,10 @@ import (
 func TestCertificateWithoutPrincipalsGoesByTheUsersSSH(t *testing.T) {
 	t.Parallel()
 	key, ca := sshuretest.NewKey(t, sshuretest.Ed25519), sshuretest.NewCA(t)
-	cert := ca.Issue(t, key, ssh.Certificate{CertType: ssh.HostCert})
-	host := sshuretest.NewSSHD(t, sshuretest.Config{HostKeys: []*sshuretest.Key{key}, Lines: []string{"HostCertificate " + cert.Path}})
+	if got := sshuretest.Run(t, sshuretest.NewHome(t).Command("ssh-keygen", "-s", ca.Path, "-h", "-I", "unnamed", key.Path+".pub")); got.Code != 0 {
+		t.Fatal(got)
+	}
+	host := sshuretest.NewSSHD(t, sshuretest.Config{HostKeys: []*sshuretest.Key{key}, Lines: []string{"HostCertificate " + key.Path + "-cert.pub"}})
 	for release, in := range map[string]bool{"8.7": true, "10.5": false} {
 		home, program := sshuretest.NewHome(t), sshuretest.Program(t, "conda/openssh-"+release+"/bin/ssh")
 		home.AddUnknown("h", host)

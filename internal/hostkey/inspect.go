@@ -189,10 +189,20 @@ func (c *Check) checkCertificate(cert *ssh.Certificate) error {
 	case !slices.Contains(c.settings.List(sshconfig.CASignatureAlgorithms), cert.Signature.Format):
 		return fmt.Errorf("is signed with %.80s, which CASignatureAlgorithms does not allow", cert.Signature.Format)
 	}
-	if err := new(ssh.CertChecker).CheckCert(principals[listed], cert); err != nil {
+	if err := checkSignature(cert, principals[listed]); err != nil {
 		return fmt.Errorf("is invalid: %w", err)
 	}
 	return nil
+}
+
+func checkSignature(cert *ssh.Certificate, principal string) error {
+	if len(cert.ValidPrincipals) > 0 {
+		return new(ssh.CertChecker).CheckCert(principal, cert)
+	}
+	// CheckCert refuses one without principals. The signature, with its length in
+	// front, is a certificate's last field and covers all the others.
+	whole := cert.Marshal()
+	return cert.SignatureKey.Verify(whole[:len(whole)-4-len(ssh.Marshal(cert.Signature))], cert.Signature)
 }
 
 func rsaBits(key ssh.PublicKey) int {

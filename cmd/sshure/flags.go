@@ -63,7 +63,7 @@ func (f *flags) register(root *cobra.Command) {
 	set.IntVar(&f.batch, "batch", 0, "roll through the hosts `N` at a time")
 	set.IntVar(&f.maxFailures, "max-failures", 0, "start no more hosts once `N` have failed")
 	set.BoolVar(&f.yes, "yes", false, "answer yes, except about a host key")
-	set.StringVar(&f.state, "state", "", "keep managed keys in `DIR` (default ~/.ssh/sshure)")
+	set.StringVar(&f.state, "state", "", "keep managed keys in `DIR`, or vault://MOUNT/PATH")
 	set.BoolVar(&f.json, "json", false, "print one JSON object per host")
 	set.BoolVar(&f.dryRun, "dry-run", false, "say what would happen, and change nothing")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -35,6 +36,9 @@ func (h *hop) native(ctx context.Context, conn net.Conn) (*link, error) {
 	}
 
 	l := &link{reached: h.Target, wire: session.Wire, binding: session.Binding, info: h.info()}
+	if limits := strings.Fields(h.Settings.Get(sshconfig.RekeyLimit)); len(limits) > 1 && limits[1] != "0" {
+		l.info.Warnings = append(l.info.Warnings, "the time in RekeyLimit"+at(h.Settings, sshconfig.RekeyLimit)+" has no effect: keys are renewed by volume alone")
+	}
 	none := make(chan *ssh.Request)
 	close(none)
 	l.ssh = ssh.NewClient(session.Conn, session.Channels, none)

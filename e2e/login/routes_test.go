@@ -32,6 +32,14 @@ func TestAlgorithms(t *testing.T) {
 		only(debian, "Compression yes", "Compression yes", ""),
 		only(debian, "Compression no", "KexAlgorithms sntrup761x25519-sha512@openssh.com", "KexAlgorithms allows only"),
 		only(debian, "RekeyLimit 1K", "RekeyLimit 1K", ""),
+		{"a time in RekeyLimit", debian, func(w *world) {
+			w.Add("h", w.host(w.key()), "RekeyLimit 1G 1h")
+			w.after = func(verbose string) {
+				if !strings.Contains(verbose, "RekeyLimit") {
+					w.Errorf("it is ignored silently:\n%s", verbose)
+				}
+			}
+		}},
 		{"MACs that we lack, which the cipher doesn't need", debian, func(w *world) {
 			w.Add("h", w.host(w.key()), "MACs umac-128-etm@openssh.com")
 			w.systemSSH = "MACs allows only"

@@ -107,9 +107,6 @@ func signWith(signer ssh.Signer, data []byte, algorithm string) (*ssh.Signature,
 	return signer.Sign(rand.Reader, data)
 }
 
-// Plain is [knownhosts.PlainKey].
-func Plain(key ssh.PublicKey) ssh.PublicKey { return knownhosts.PlainKey(key) }
-
 // IsCertificate reports whether key is one.
 func IsCertificate(key ssh.PublicKey) bool {
 	_, ok := key.(*ssh.Certificate)

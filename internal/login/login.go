@@ -208,7 +208,8 @@ func (h *handshake) banner(text string) error {
 	return nil
 }
 
-// disconnectText matches the text of x/crypto's unexported disconnect error.
+// disconnectText matches the text of x/crypto's unexported disconnect error, which
+// TestDisconnectReason pins.
 var disconnectText = regexp.MustCompile(`ssh: disconnect, reason \d+: (".*")`)
 
 func (h *handshake) explain(err error) {

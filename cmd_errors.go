@@ -35,12 +35,7 @@ func (e *ExitError) Error() string {
 
 // excerpt makes a host's text fit into a message.
 func excerpt(text string) string {
-	const limit = 300
-	text = strings.Join(strings.Fields(text), " ")
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "..."
-	}
-	return escape.Line(text)
+	return escape.Line(clip(strings.Join(strings.Fields(text), " "), maxQuote))
 }
 
 // explain turns an error of package remote into one of ours.

@@ -58,7 +58,7 @@ func (r accessResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 
 func (r accessResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var m accessModel
-	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); !resp.Diagnostics.HasError() && r.change(ctx, &m, access.Adopt, &resp.Diagnostics) {
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); !resp.Diagnostics.HasError() && r.changeKeys(ctx, &m, access.Adopt, &resp.Diagnostics) {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
@@ -70,26 +70,25 @@ func (r accessResource) Update(ctx context.Context, req resource.UpdateRequest, 
 		return
 	}
 	rotate := !m.Rotation.Equal(old.Rotation)
-	if (!rotate || m.Retire.ValueBool() && !old.Retire.ValueBool()) && !r.change(ctx, &m, access.Adopt, &resp.Diagnostics) {
+	if (!rotate || m.Retire.ValueBool() && !old.Retire.ValueBool()) && !r.changeKeys(ctx, &m, access.Adopt, &resp.Diagnostics) {
 		return
 	}
-	if !rotate || r.change(ctx, &m, access.Rotate, &resp.Diagnostics) {
+	if !rotate || r.changeKeys(ctx, &m, access.Rotate, &resp.Diagnostics) {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
 
 type keyChange func(context.Context, *sshure.Client, []sshure.Host, access.Options) iter.Seq[sshure.Result[access.Report]]
 
-func (r accessResource) change(ctx context.Context, m *accessModel, change keyChange, diags *diag.Diagnostics) bool {
+func (r accessResource) changeKeys(ctx context.Context, m *accessModel, change keyChange, diags *diag.Diagnostics) bool {
 	name := m.Host.ValueString()
-	conn, err := r.applyLogin(ctx, m.Host, m.arrival())
-	if report(diags, name, err) {
-		return false
-	}
-	for result := range change(ctx, r.client, []sshure.Host{conn.Host()}, access.Options{Sudo: m.Sudo.ValueBool(), Retire: m.Retire.ValueBool()}) {
-		warn(diags, name, result.Warnings)
-		err = result.Err
-	}
+	err := r.change(ctx, m.Host, m.arrival(), false, func(conn *sshure.Conn) (err error) {
+		for result := range change(ctx, r.client, []sshure.Host{conn.Host()}, access.Options{Sudo: m.Sudo.ValueBool(), Retire: m.Retire.ValueBool()}) {
+			warn(diags, name, result.Warnings)
+			err = result.Err
+		}
+		return err
+	})
 	if err == nil {
 		_, err = r.refresh(ctx, m)
 	}
@@ -98,15 +97,11 @@ func (r accessResource) change(ctx context.Context, m *accessModel, change keyCh
 
 // refresh sets the key from the keyring, and reports whether there is one.
 func (r accessResource) refresh(ctx context.Context, m *accessModel) (bool, error) {
-	host, err := r.host(m.Host)
+	ref, err := r.resolve(ctx, m.Host)
 	if err != nil {
 		return false, err
 	}
-	target, err := r.client.Resolve(ctx, host)
-	if err != nil {
-		return false, err
-	}
-	record, err := r.client.Keyring.Get(ctx, target.Ref)
+	record, err := r.client.Keyring.Get(ctx, ref)
 	if err != nil {
 		return false, err
 	}

@@ -26,6 +26,8 @@ const (
 
 	undecided = "The command may have run, so it is not run again. Look at the host. " +
 		"If it ran, untaint this resource; if it did not, remove it with `state rm`, and apply."
+	undecidedDestroy = "The destroy command may have run, so it is not run again. Look at the host: " +
+		"the next destroy only forgets this resource."
 )
 
 type commandResource struct{ *fleet }
@@ -112,25 +114,25 @@ func (r commandResource) Create(ctx context.Context, req resource.CreateRequest,
 }
 
 func (r commandResource) run(ctx context.Context, m commandModel, line string, diags *diag.Diagnostics) (string, error) {
-	conn, err := r.applyLogin(ctx, m.Host, m.arrival())
-	if err != nil {
-		return "", err
-	}
 	var out tail
-	if m.Guarded.ValueBool() {
-		outcome, err := access.Guard(ctx, conn, access.Change{Apply: access.Line(line), Sudo: m.Sudo.ValueBool(), Within: duration(m.Within, "within", 0, diags)})
-		for _, warning := range outcome.Warnings {
-			diags.AddWarning(m.Host.ValueString()+": about the guard", warning)
+	err := r.change(ctx, m.Host, m.arrival(), m.Guarded.ValueBool(), func(conn *sshure.Conn) error {
+		if m.Guarded.ValueBool() {
+			outcome, err := access.Guard(ctx, conn, access.Change{Apply: access.Line(line), Sudo: m.Sudo.ValueBool(), Within: duration(m.Within, "within", 0, diags)})
+			for _, warning := range outcome.Warnings {
+				diags.AddWarning(m.Host.ValueString()+": about the guard", warning)
+			}
+			_, _ = out.Write([]byte(outcome.Stdout))
+			return err
 		}
-		_, _ = out.Write([]byte(outcome.Stdout))
-		return string(out), err
-	}
-	cmd := conn.Line(ctx, line)
-	cmd.Sudo, cmd.Stdout = m.Sudo.ValueBool(), &out
-	if err = cmd.Run(); errors.Is(err, context.Canceled) {
-		// Stopped half-way, it may have done any part of its work.
-		err = fmt.Errorf("%w, so %w", err, sshure.ErrUnknown)
-	}
+		cmd := conn.Line(ctx, line)
+		cmd.Sudo, cmd.Stdout = m.Sudo.ValueBool(), &out
+		err := cmd.Run()
+		if errors.Is(err, context.Canceled) {
+			// Stopped half-way, it may have done any part of its work.
+			return fmt.Errorf("%w, so %w", err, sshure.ErrUnknown)
+		}
+		return err
+	})
 	return string(out), err
 }
 
@@ -153,10 +155,15 @@ func (r commandResource) Delete(ctx context.Context, req resource.DeleteRequest,
 		resp.Diagnostics.AddError(m.Host.ValueString()+": unknown", undecided)
 		return
 	}
-	if !m.Destroy.IsNull() {
-		_, err := r.run(ctx, m, m.Destroy.ValueString(), &resp.Diagnostics)
-		report(&resp.Diagnostics, m.Host.ValueString(), err)
+	if m.Destroy.IsNull() {
+		return
 	}
+	_, err := r.run(ctx, m, m.Destroy.ValueString(), &resp.Diagnostics)
+	if sshure.StatusOf(err) == sshure.StatusUnknown {
+		err, m.Destroy = fmt.Errorf("%w\n\n%s", err, undecidedDestroy), types.StringNull()
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+	report(&resp.Diagnostics, m.Host.ValueString(), err)
 }
 
 // A tail keeps the end of what is written to it.

@@ -134,11 +134,10 @@ func (r fileResource) write(ctx context.Context, plan tfsdk.Plan, config tfsdk.C
 	if diags.Append(config.GetAttribute(ctx, path.Root("content_wo"), &secret)...); diags.HasError() {
 		return
 	}
-	conn, err := r.applyLogin(ctx, m.Host, m.arrival())
-	if err == nil {
+	err := r.change(ctx, m.Host, m.arrival(), false, func(conn *sshure.Conn) error {
 		data := []byte(m.Content.ValueString() + secret.ValueString())
-		err = transfer.WriteFile(ctx, conn, m.Path.ValueString(), data, m.mode(), transfer.Options{Sudo: m.Sudo.ValueBool()})
-	}
+		return transfer.WriteFile(ctx, conn, m.Path.ValueString(), data, m.mode(), transfer.Options{Sudo: m.Sudo.ValueBool()})
+	})
 	if !report(diags, m.Host.ValueString(), err) {
 		m.Written = types.StringValue(time.Now().UTC().Format(time.RFC3339Nano))
 		diags.Append(state.Set(ctx, m)...)
@@ -164,7 +163,7 @@ func (r fileResource) Read(ctx context.Context, req resource.ReadRequest, resp *
 		return
 	}
 	// An import cannot see whether the file is meant for content_wo.
-	imported := m.Mode.IsNull() && mode&0o044 != 0 && utf8.Valid(data) && !bytes.Contains(data, []byte("PRIVATE KEY"))
+	imported := m.Mode.IsNull() && mode&0o004 != 0 && utf8.Valid(data) && !bytes.Contains(data, []byte("PRIVATE KEY"))
 	if imported || !m.Content.IsNull() {
 		m.Content = types.StringValue(strings.ToValidUTF8(string(data), "\uFFFD"))
 	}
@@ -179,12 +178,11 @@ func (r fileResource) Delete(ctx context.Context, req resource.DeleteRequest, re
 	if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	conn, err := r.connect(ctx, m.Host, 0)
-	if err == nil {
+	err := r.change(ctx, m.Host, m.arrival(), false, func(conn *sshure.Conn) error {
 		cmd := conn.Command(ctx, "rm", "-f", "--", strings.TrimPrefix(m.Path.ValueString(), "~/"))
 		cmd.Sudo = m.Sudo.ValueBool()
-		err = cmd.Run()
-	}
+		return cmd.Run()
+	})
 	report(&resp.Diagnostics, m.Host.ValueString(), err)
 }
 

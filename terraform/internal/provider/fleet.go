@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/access"
 	"github.com/sshure/sshure/inventory"
+	"github.com/sshure/sshure/keyring"
 )
 
 var errUnconfigured = errors.New("the provider's settings are not known until apply; create what they depend on first, with -target")
@@ -27,6 +29,7 @@ type fleet struct {
 	arrivals  arrivals
 
 	hosts sync.Map // of *hostState, by name
+	turns sync.Map // of *sync.RWMutex, by server
 	lent  sync.Map // of io.Closer, by id
 }
 
@@ -124,6 +127,42 @@ func (f *fleet) planLogin(ctx context.Context, name types.String, who arrival, c
 		warn(diags, name.ValueString(), conn.Info().Warnings)
 	}
 	return conn
+}
+
+// resolve returns the account and server that name stands for.
+func (f *fleet) resolve(ctx context.Context, name types.String) (keyring.Ref, error) {
+	host, err := f.host(name)
+	if err != nil {
+		return keyring.Ref{}, err
+	}
+	target, err := f.client.Resolve(ctx, host)
+	if err != nil {
+		return keyring.Ref{}, err
+	}
+	return target.Ref, nil
+}
+
+// change runs work on a host during the apply. Guarded work has the server to
+// itself: it would turn a second guard or a key change away, and its rollback
+// would undo what another resource has just reported as done.
+func (f *fleet) change(ctx context.Context, name types.String, who arrival, guarded bool, work func(*sshure.Conn) error) error {
+	server, err := f.resolve(ctx, name)
+	if err != nil {
+		return err
+	}
+	server.Name, server.User = "", ""
+	entry, _ := f.turns.LoadOrStore(server, new(sync.RWMutex))
+	turn := entry.(*sync.RWMutex).RLocker()
+	if guarded {
+		turn = entry.(*sync.RWMutex)
+	}
+	turn.Lock()
+	defer turn.Unlock()
+	conn, err := f.applyLogin(ctx, name, who)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	return work(conn)
 }
 
 // applyLogin waits for a host that the plan did not know.

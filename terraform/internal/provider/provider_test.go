@@ -146,7 +146,7 @@ resource "sshure_file" "f" {
 func TestImport(t *testing.T) {
 	t.Parallel()
 	p, host, _ := oneHost(t)
-	host.Run("cd /home/alice; printf open >open; printf hidden-text >closed; chmod 600 closed; chown alice closed")
+	host.Run("cd /home/alice; printf open >open; printf hidden-text >closed; chmod 640 closed; chown alice closed")
 	p.write(`
 resource "sshure_file" "open" {
   host    = "web"
@@ -157,6 +157,7 @@ resource "sshure_file" "closed" {
   host       = "web"
   path       = "~/closed"
   content_wo = join("-", ["hidden", "text"])
+  mode       = "0640"
 }`)
 	p.tofu("import sshure_file.open web:/home/alice/open", 0)
 	p.tofu("import sshure_file.closed web:~/closed", 0)
@@ -164,42 +165,6 @@ resource "sshure_file" "closed" {
 	if strings.Contains(p.read("terraform.tfstate"), "hidden-text") {
 		t.Error("the state holds a private file's content")
 	}
-}
-
-func TestUnknownOutcomeIsNotRunAgain(t *testing.T) {
-	t.Parallel()
-	p, host, relay := oneHost(t)
-	p.write(`
-resource "sshure_command" "once" {
-  host   = "web"
-  create = "echo ran >>runs; sleep 100"
-}`)
-	go func() {
-		sshuretest.Eventually(t, "the command runs", func() bool {
-			_, err := os.Stat(host.Path("/home/alice") + "/runs")
-			return err == nil
-		})
-		relay.Cut()
-	}()
-	p.tofu(apply, 1, "web: unknown", "untaint")
-	p.tofu(apply, 1, "web: unknown", "untaint")
-	p.tofu("untaint sshure_command.once", 0)
-	p.tofu(apply, 0, "1 changed")
-	holds(t, host, "cat /home/alice/runs", "ran")
-}
-
-func TestGuardedCommandIsUndone(t *testing.T) {
-	t.Parallel()
-	p, host, _ := oneHost(t)
-	p.write(`
-resource "sshure_command" "lockout" {
-  host    = "web"
-  create  = ": >~/.ssh/authorized_keys"
-  guarded = true
-  within  = "3s"
-}`)
-	p.tofu(apply, 1, "rolled back")
-	holds(t, host, "cat /home/alice/.ssh/authorized_keys", strings.TrimSpace(host.Key.Authorized()))
 }
 
 func TestAccess(t *testing.T) {

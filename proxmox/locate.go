@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/sshconfig"
@@ -66,27 +67,30 @@ func (c *Cluster) locate(ctx context.Context, host sshure.Host, n *node) (_ sshu
 	if host.Password == nil && c.client.Password == nil {
 		host.Password = c.config.Node.Password
 	}
+	given := host.Alias != "" || !unset(sshconfig.HostName)
 	// at gives the host an address. The API's password is that of one account on
-	// one node, and is not risked on an address that is only a guess.
-	at := func(address string, guess bool) sshure.Host {
+	// one node. From here, the node's name or its address in the cluster may well
+	// lead to some other machine.
+	at := func(address string) sshure.Host {
 		h := host
 		h.Address = address
-		if h.Password == nil && c.client.Password == nil && user == account && !guess && n == c.endpoint {
+		if h.Password == nil && c.client.Password == nil && user == account && n == c.endpoint &&
+			(given || sameMachine(ctx, cmp.Or(address, h.Name), c.api.base.Hostname())) {
 			h.Password = c.config.Password
 		}
 		return h
 	}
-	if host.Alias != "" || !unset(sshconfig.HostName) {
-		return at(host.Address, false), "", nil
+	if given {
+		return at(host.Address), "", nil
 	}
 
 	s := search{Cluster: c, hurry: unset(sshconfig.ConnectTimeout)}
-	named := []sshure.Host{at("", false)}
+	named := []sshure.Host{at("")}
 	if n == c.endpoint {
-		named = slices.Insert(named, 0, at(c.api.base.Hostname(), false))
+		named = slices.Insert(named, 0, at(c.api.base.Hostname()))
 	}
 	if _, err := netip.ParseAddr(n.ip); err == nil {
-		named = slices.Insert(named, 0, at(n.ip, false))
+		named = slices.Insert(named, 0, at(n.ip))
 	}
 	if found, ok := s.try(ctx, named); ok {
 		return found, "", nil
@@ -97,7 +101,7 @@ func (c *Cluster) locate(ctx context.Context, host sshure.Host, n *node) (_ sshu
 	}
 	var guesses []sshure.Host
 	for _, address := range addresses {
-		guesses = append(guesses, at(address, true))
+		guesses = append(guesses, at(address))
 	}
 	if found, ok := s.try(ctx, guesses); ok {
 		return found, "", nil
@@ -106,6 +110,18 @@ func (c *Cluster) locate(ctx context.Context, host sshure.Host, n *node) (_ sshu
 		return *s.stranger, "", nil
 	}
 	return s.failed(host)
+}
+
+// sameMachine reports whether two names or addresses share an address.
+func sameMachine(ctx context.Context, a, b string) bool {
+	if strings.EqualFold(a, b) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	first, _ := net.DefaultResolver.LookupHost(ctx, a) // A name without addresses shares none.
+	second, _ := net.DefaultResolver.LookupHost(ctx, b)
+	return slices.ContainsFunc(first, func(address string) bool { return slices.Contains(second, address) })
 }
 
 // A search tries the addresses of one node.
@@ -131,7 +147,10 @@ func (s *search) try(ctx context.Context, candidates []sshure.Host) (sshure.Host
 			unknown = append(unknown, h)
 		}
 	}
-	for i, h := range slices.Concat(known, unknown) {
+	candidates = slices.Concat(known, unknown)
+	hasPassword := func(h sshure.Host) bool { return h.Password != nil }
+	var keysOnly sshure.Host // failed without the API's password, which a later one gets
+	for i, h := range candidates {
 		address := cmp.Or(h.Address, h.Name)
 		if slices.Contains(s.seen, address) || s.stranger != nil && i >= len(known) {
 			continue
@@ -143,13 +162,15 @@ func (s *search) try(ctx context.Context, candidates []sshure.Host) (sshure.Host
 			s.silent, s.tried = append(s.silent, h), append(s.tried, address+": "+string(refused.Cause))
 		case errors.Is(err, sshure.HostKeyUnknown):
 			s.stranger = &h
+		case err != nil && !hasPassword(h) && slices.ContainsFunc(candidates[i+1:], hasPassword):
+			keysOnly = h
 		case err != nil || names(found, h.Name):
 			return h, true
 		default:
 			s.tried = append(s.tried, fmt.Sprintf("%s is the host %q", address, found))
 		}
 	}
-	return sshure.Host{}, false
+	return keysOnly, keysOnly.Name != "" && s.stranger == nil
 }
 
 var noAnswer = []sshure.Cause{sshure.NameNotFound, sshure.ConnectionRefused, sshure.ConnectionTimeout, sshure.NotSSH, sshure.ProxyFailed}

@@ -79,6 +79,28 @@ func TestAPIPasswordGoesToOneAccountOnOneNode(t *testing.T) {
 	contains(t, c.want(2, nil, "proxmox check").Stderr, "PROXMOX_VE_OTP")
 }
 
+func TestAPIPasswordStaysAwayFromTheClustersOwnAddress(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	// From here, the node's address in the cluster is that of a machine that we also know.
+	config := sshuretest.Config{Accounts: []sshuretest.Account{{Name: "root", Password: apiPassword}}}
+	node := c.start("pve1", config)
+	config.Lines = []string{fmt.Sprint("ListenAddress 127.0.0.21:", node.Port)}
+	other := c.start("nas", config)
+	_, public, _ := strings.Cut(other.KnownHost(), " ")
+	c.Trust(fmt.Sprintf("[127.0.0.21]:%d %s", node.Port, public))
+	c.Trust(node.KnownHost())
+	c.Append("Host pve1", fmt.Sprint("Port ", node.Port), "IdentityFile /dev/null")
+	c.reply("/cluster/status", `[{"type":"node","name":"pve1","ip":"127.0.0.21","local":1}]`)
+	c.Setenv("PROXMOX_VE_API_TOKEN", "")
+	c.Setenv("PROXMOX_VE_USERNAME", "root@pam")
+	c.Setenv("PROXMOX_VE_PASSWORD", apiPassword)
+	c.want(0, map[string]string{"pve1": "ok"}, "proxmox check")
+	if log := other.Log(); !strings.Contains(log, "authenticating user root") || strings.Contains(log, " password for root") {
+		t.Errorf("the other machine's log:\n%s", log)
+	}
+}
+
 func TestAddressesAreConfirmedByHostname(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2)

@@ -149,16 +149,29 @@ func (s *saver) save(ctx context.Context) (saved Saved, err error) {
 		return Saved{}, err
 	}
 	defer func() { err = errors.Join(err, s.docker.remove(ctx, id)) }()
-	if err := s.runTool(ctx, id); err != nil {
+	if saved.Size, err = s.makeZip(ctx, id, zip); err != nil {
 		return Saved{}, errors.Join(fmt.Errorf("saving the snapshot: %w", err), s.removeState(ctx))
 	}
-	stat, err := s.docker.ContainerStatPath(ctx, id, client.ContainerStatPathOptions{Path: "/backup/" + zip})
-	if err != nil {
-		return Saved{}, fmt.Errorf("RKE's tool reported success, but left no %s: %w", saved.Path, err)
-	}
-	saved.Size = stat.Stat.Size
 	saved.Download, err = s.downloadOnce(ctx, id)
 	return saved, err
+}
+
+// makeZip runs the tool and returns the size of what it saved. An older snapshot
+// of the same name does not count.
+func (s *saver) makeZip(ctx context.Context, id, zip string) (int64, error) {
+	file := client.ContainerStatPathOptions{Path: "/backup/" + zip}
+	old, _ := s.docker.ContainerStatPath(ctx, id, file) // Normally there is none.
+	if err := s.runTool(ctx, id); err != nil {
+		return 0, err
+	}
+	saved, err := s.docker.ContainerStatPath(ctx, id, file)
+	if err == nil && saved.Stat.Mtime.Equal(old.Stat.Mtime) {
+		err = errors.New("the older one is still there")
+	}
+	if err != nil {
+		return 0, fmt.Errorf("RKE's tool reported success, but left no new %s: %w", zip, err)
+	}
+	return saved.Stat.Size, nil
 }
 
 // create makes a container in place of one that a cut link left behind.

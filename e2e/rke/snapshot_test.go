@@ -145,6 +145,9 @@ func TestSnapshot(t *testing.T) {
 				t.Errorf("%s: the older copy was replaced", fault)
 			}
 		}
+		if lines, result := save(t, nodes+"services: {etcd: {extra_env: [FAULT=idle]}}", "--name", "kept"); !strings.Contains(lines["etcd1"].Message, "no new kept.zip") {
+			t.Error(result)
+		}
 		if lines, result := save(t, strings.Replace(nodes, "role: [etcd]", "role: [etcd], docker_socket: /run/none.sock", 1)); lines["etcd1"].Cause != "socket_missing" {
 			t.Error(result)
 		}

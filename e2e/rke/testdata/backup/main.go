@@ -32,6 +32,9 @@ func main() {
 	if !*once || *retention == 0 || os.Getenv("FAULT") == "fail" {
 		log.Fatal("Backup failed")
 	}
+	if os.Getenv("FAULT") == "idle" {
+		return
+	}
 	if os.Getenv("FAULT") == "hang" {
 		time.Sleep(time.Hour)
 	}

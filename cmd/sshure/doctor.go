@@ -169,16 +169,12 @@ func (c *checkup) text(whole bool, out *report.Stream) string {
 		switch {
 		case n.OK && whole:
 			lines = append(lines, strings.TrimSpace("✓ "+n.Need+"  "+n.Detail))
-		case !n.OK && i != failed:
+		case !n.OK && i != failed: // The first failure is the host's headline.
 			lines = append(lines, fmt.Sprintf("✗ %s  %s", n.Need, n.Message))
 			if n.Fix != "" {
 				lines = append(lines, "  fix: "+n.Fix)
 			}
 		}
-	}
-	// The first failure is the host's headline, and its cause and fix follow these lines.
-	if failed >= 0 && len(lines) > 0 {
-		lines = append(lines, "✗ "+c.Needs[failed].Need)
 	}
 	return strings.Join(lines, "\n")
 }

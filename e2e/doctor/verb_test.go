@@ -37,7 +37,7 @@ func TestEveryNeedIsReported(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	text := testbin.Run(t, home, "doctor", args...).Stdout
-	if !strings.Contains(text, "✓ command:sh") || !strings.Contains(text, "gone is not a program") || !strings.Contains(text, "cannot write to /etc") {
+	if strings.Count(text, "✗") != 2 || !strings.Contains(text, "✓ command:sh") || !strings.Contains(text, "gone is not a program") || !strings.Contains(text, "cannot write to /etc") {
 		t.Error(text)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sshure/sshure/sshuretest"
 )
@@ -137,8 +138,23 @@ func (m *Machine) Try(script string, args ...string) (string, error) {
 	enter := []string{"--target", fmt.Sprint(pid), "--mount", "--uts", "--ipc", "--net", "--pid", "--root", "--wd", "sh", "-ec", script, "sh"}
 	cmd := exec.Command("nsenter", append(enter, args...)...)
 	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin", "HOME=/root"}
-	out, err := cmd.CombinedOutput()
-	return strings.TrimSpace(string(out)), err
+	var out strings.Builder
+	cmd.Stdout, cmd.Stderr = &out, &out
+	if err := cmd.Start(); err != nil {
+		return "", err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-ended:
+			return strings.TrimSpace(out.String()), err
+		case <-time.After(time.Second):
+			// A shutdown stops every process for a moment. nsenter then stops itself,
+			// and the machine cannot end until it has collected its child.
+			_ = cmd.Process.Signal(syscall.SIGCONT)
+		}
+	}
 }
 
 // Run is like Try, but fails the test if the script does.

@@ -44,20 +44,12 @@ func Who(ctx context.Context, conn *sshure.Conn, sudo bool) (Audit, error) {
 	if err != nil {
 		return Audit{}, err
 	}
-	files, err := survey(ctx, conn, sudo, sudo)
+	files, err := survey(ctx, conn, sudo, true)
 	if err != nil {
 		return Audit{}, err
 	}
-	audit := Audit{Grants: []Grant{}}
-	other := func(format string, args ...any) {
-		if text := fmt.Sprintf(format, args...); !slices.Contains(audit.Others, text) {
-			audit.Others = append(audit.Others, text)
-		}
-	}
+	audit := Audit{Grants: []Grant{}, Others: files.unseen()}
 	for _, f := range files.all {
-		if f.state == "unreadable" {
-			other("%s, which cannot be read", f.path)
-		}
 		for _, e := range f.content.Entries() {
 			grant := Grant{f.account.Name, ssh.FingerprintSHA256(e.Key), e.Key.Type(), e.Comment, e.Options, f.path, e.Line, ""}
 			if f.account.Name == files.self.Name {
@@ -67,17 +59,34 @@ func Who(ctx context.Context, conn *sshure.Conn, sudo bool) (Audit, error) {
 		}
 	}
 	for _, account := range files.server.Accounts {
-		settings := files.server.Settings(account)
-		for _, keyword := range []string{"TrustedUserCAKeys", "AuthorizedKeysCommand"} {
-			if value := settings.Get(keyword); value != "" {
-				other("%s %s (%s)", keyword, value, settings.Origin(keyword))
-			}
-		}
-	}
-	for _, path := range files.server.Unreadable {
-		other("whatever %s names, which cannot be read", path)
+		audit.Others = noteSetting(audit.Others, files.server.Settings(account), "TrustedUserCAKeys")
 	}
 	return audit, nil
+}
+
+// unseen names the places that may hold keys and could not be looked into.
+func (k *keyFiles) unseen() []string {
+	var places []string
+	for _, account := range k.server.Accounts {
+		places = noteSetting(places, k.server.Settings(account), "AuthorizedKeysCommand")
+	}
+	for _, f := range k.all {
+		if f.state == "unreadable" {
+			places = append(places, f.path+", which cannot be read")
+		}
+	}
+	for _, path := range k.server.Unreadable {
+		places = append(places, "a file named by "+path+", which cannot be read")
+	}
+	return places
+}
+
+func noteSetting(notes []string, settings *sshd.Settings, keyword string) []string {
+	value := settings.Get(keyword)
+	if note := fmt.Sprintf("%s %s (%s)", keyword, value, settings.Origin(keyword)); value != "" && !slices.Contains(notes, note) {
+		return append(notes, note)
+	}
+	return notes
 }
 
 func role(r *keyring.Record, key keyring.PublicKey) string {

@@ -42,6 +42,7 @@ type change struct {
 	key      keyring.Key     // the managed key to end with; none when revoking
 	survivor ssh.PublicKey   // the proven way in that stays; nil for a password
 	old      []ssh.PublicKey // the keys to remove
+	doubt    error           // about keys that were to go and could not be found
 
 	report   Report
 	warnings []string

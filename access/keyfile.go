@@ -77,9 +77,11 @@ type keyFiles struct {
 	all    []*keyFile
 }
 
-// survey finds and reads the key files of the login's account, or of all.
-func survey(ctx context.Context, conn *sshure.Conn, sudo, everyone bool) (*keyFiles, error) {
-	server, err := sshd.Inspect(ctx, conn, sshd.Query{Sudo: sudo, All: everyone})
+// survey finds and reads the key files of this login. A wide one adds those for
+// other routes, and with sudo those of every account.
+func survey(ctx context.Context, conn *sshure.Conn, sudo, wide bool) (*keyFiles, error) {
+	everyone := sudo && wide
+	server, err := sshd.Inspect(ctx, conn, sshd.Query{Sudo: sudo, All: everyone, AnyRoute: wide})
 	if err != nil {
 		return nil, err
 	}

@@ -69,11 +69,11 @@ func (p *plan) describeNames(ctx context.Context) error {
 			return err
 		}
 		p.names = append(p.names, name)
-		// For a name from an inventory, plain ssh has gone by something else so far.
+		// Plain ssh may have gone by an inventory's alias or by the address so far.
 		other := p.record.Ref()
 		if parsed, _ := sshconfig.ParseTarget(a.typed); parsed.Host != a.target.Settings.Host {
 			other.HostName = a.target.Settings.Host
-		} else if !name.Supplied || other.Via != "" {
+		} else if strings.EqualFold(parsed.Host, other.HostName) || other.Via != "" {
 			continue
 		}
 		if slices.ContainsFunc(p.record.Names, func(n keyring.Name) bool { return n.Typed == spell(other) }) {

@@ -214,7 +214,7 @@ func (c *change) keeper(r *removal) string {
 
 // conclude records which keys are gone, and reports the rest.
 func (c *change) conclude(ctx context.Context, removals []*removal) error {
-	var errs []error
+	errs := []error{c.doubt}
 	for _, r := range removals {
 		c.foresee(r)
 		if r.err != nil {

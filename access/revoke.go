@@ -50,8 +50,13 @@ func (s *KeySet) Add(fingerprintOrFile string) error {
 // findSurvivor takes the place of steps 1 to 4 when revoking: it proves a way in
 // that is not among the keys to go.
 func (c *change) findSurvivor(ctx context.Context) error {
-	if err := c.chooseRevoked(); err != nil || len(c.old) == 0 {
-		return err
+	if c.chooseRevoked(); len(c.old) == 0 {
+		return c.doubt
+	}
+	if c.Sudo {
+		if err := c.spareJumps(ctx); err != nil {
+			return err
+		}
 	}
 	if c.removes(c.login.Key) {
 		if err := c.proveAnother(ctx); err != nil {
@@ -82,7 +87,7 @@ func (c *change) findSurvivor(ctx context.Context) error {
 	})
 }
 
-func (c *change) chooseRevoked() error {
+func (c *change) chooseRevoked() {
 	add := func(key ssh.PublicKey) {
 		if !slices.ContainsFunc(c.old, func(old ssh.PublicKey) bool { return identity.Same(old, key) }) {
 			c.old = append(c.old, key)
@@ -106,16 +111,39 @@ func (c *change) chooseRevoked() error {
 	if b := c.record.Bootstrap; b != nil && b.Public.SSH() != nil {
 		known = append(known, b.Public.SSH())
 	}
-	command := c.files.server.Settings(c.files.self).Get("AuthorizedKeysCommand")
 	for _, fingerprint := range c.revoked.Fingerprints {
-		i := slices.IndexFunc(known, func(key ssh.PublicKey) bool { return ssh.FingerprintSHA256(key) == fingerprint })
-		switch {
-		case i >= 0:
+		if i := slices.IndexFunc(known, func(key ssh.PublicKey) bool { return ssh.FingerprintSHA256(key) == fingerprint }); i >= 0 {
 			add(known[i])
-		case command != "":
-			return fmt.Errorf("%s is %w: no key file has it, but AuthorizedKeysCommand %s may; give the public key, so that the server can be asked", fingerprint, ErrNotRevoked, command)
-		default:
+		} else if unseen := c.files.unseen(); len(unseen) > 0 {
+			c.doubt = errors.Join(c.doubt, fmt.Errorf("%s is %w: no key file that was read has it, but it may be in %s; give the public key, so that the server can be asked", fingerprint, ErrNotRevoked, unseen[0]))
+		} else {
 			c.warn("no key file has %s", fingerprint)
+		}
+	}
+}
+
+// spareJumps refuses to remove, from another account, the key by which the run's
+// hosts are reached through this one.
+func (c *change) spareJumps(ctx context.Context) error {
+	seen := map[string]bool{c.ref.User: true}
+	for _, other := range c.changes {
+		if other.unusable != nil {
+			continue
+		}
+		for _, jump := range other.aliases[0].target.Jumps {
+			at := jump.Ref
+			if seen[at.User] || !strings.EqualFold(at.HostName, c.ref.HostName) || at.Port != c.ref.Port {
+				continue
+			}
+			seen[at.User] = true
+			conn, err := c.client.LoginTarget(ctx, jump)
+			if err != nil {
+				continue // then it is no way in now
+			}
+			key := acceptedKey(conn.Info()).Key
+			if _ = conn.Close(); c.removes(key) {
+				return fmt.Errorf("refusing to revoke %s, the last proven way in as %s, through which %s is reached; nothing was changed. Run sshure adopt %s first", ssh.FingerprintSHA256(key), at.User, other.host.Name, spell(at))
+			}
 		}
 	}
 	return nil

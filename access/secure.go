@@ -52,7 +52,7 @@ func (c *change) open(ctx context.Context) (err error) {
 	if info.Suspect {
 		err = errors.New("the host's key has changed, so its keys are left alone; check it, then run sshure trust --replace")
 	} else {
-		c.files, err = survey(ctx, conn, c.Sudo, c.Sudo && c.verb == revoke)
+		c.files, err = survey(ctx, conn, c.Sudo, c.verb == revoke)
 	}
 	if err != nil {
 		c.files = nil

@@ -25,7 +25,7 @@ func BenchmarkVault(b *testing.B) {
 		}
 		r.sshure("adopt", append(hosts, "--retire")...)
 		r.sshure("state import", state, r.home.State)
-		r.compare(row{work: "a command on 200 hosts, with the keys in Vault", near: 0.8, far: 0.8, runs: 3},
+		r.compare(row{work: "a command on 200 hosts, with the keys in Vault", runs: 3},
 			contender{"sshure", func() { r.expectGreetings(r.sshure("run", append(hosts, state, "--", greet)...), len(hosts)) }},
 			contender{"sshure with a folder", r.sshureFleet(hosts).run})
 	})

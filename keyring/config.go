@@ -145,6 +145,9 @@ func identityLines(r *Record, name Name, dir string, exact bool) []string {
 			add("~/.ssh/id_" + kind)
 		}
 	}
+	if b != nil && b.State == Archived && b.Path == "" && b.Public != (PublicKey{}) {
+		add(filepath.Join(dir, bootstrapName)) // a rebuilt host takes it again, and the agent may still have it
+	}
 	// More archived keys would use up MaxAuthTries ahead of the user's own.
 	if archived := r.In(Archived); len(archived) > 0 {
 		add(filepath.Join(dir, archived[0].fileName()))

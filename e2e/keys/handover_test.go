@@ -244,3 +244,13 @@ func TestExportImportAndForget(t *testing.T) {
 	s.ok("run", "web", "--", "true")
 	s.fails(1, "no record", "state forget", "stranger")
 }
+
+func TestPlainSSHAfterRetiringAnAgentsKey(t *testing.T) {
+	s := newSite(t, sshuretest.Config{}, "IdentityFile none")
+	s.home.Append("Host 127.0.0.1", "IdentityFile none")
+	s.home.Setenv("SSH_AUTH_SOCK", sshuretest.NewAgent(t, s.host.Key).Socket)
+	s.ok("adopt", "--retire", "web")
+	s.sshGetsIn("ssh://alice@" + s.host.Addr())
+	s.host.WriteFile(keyFile, s.host.Key.Authorized(), 0o600) // the host is rebuilt
+	s.sshGetsIn("web")
+}

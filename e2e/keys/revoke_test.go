@@ -94,3 +94,28 @@ func TestWhatKeepsAKeyAlive(t *testing.T) {
 		})
 	}
 }
+
+func TestFingerprintThatMayBeInAHiddenFile(t *testing.T) {
+	s := newSite(t, sshuretest.Config{Setup: "chmod 600 /etc/ssh/sshd_config"})
+	s.fails(1, "not revoked", "revoke", "web", "--key", newKey(t).Fingerprint())
+}
+
+func TestKeyFileOfAnotherRouteIsCovered(t *testing.T) {
+	leaver := newKey(t)
+	s := newSite(t, sshuretest.Config{Lines: []string{"Match Address 192.0.2.0/24", "AuthorizedKeysFile .ssh/vpn"}, Setup: "install -o alice /dev/null /home/alice/.ssh/vpn"})
+	s.host.WriteFile("/home/alice/.ssh/vpn", leaver.Authorized(), 0o600)
+	s.ok("revoke", "web", "--key", leaver.Fingerprint())
+	s.fileIs("/home/alice/.ssh/vpn", "")
+}
+
+func TestKeyOfOurJumpAccountStays(t *testing.T) {
+	jumper := newKey(t)
+	s := newSite(t, sshuretest.Config{Accounts: []sshuretest.Account{sudoer(t), {Name: "jump", Keys: []*sshuretest.Key{jumper}}}})
+	s.home.Add("gate", s.host, "User jump", "IdentityFile "+jumper.Path)
+	s.home.Add("inner", sshuretest.NewSSHD(t, sshuretest.Config{Accounts: []sshuretest.Account{sudoer(t)}}), "ProxyJump gate")
+	revoke := []string{"--sudo", "web", "inner", "--key", jumper.Path}
+	s.fails(1, "through which inner is reached", "revoke", revoke...)
+	s.ok("adopt", "gate")
+	s.ok("revoke", revoke...)
+	s.sshGetsIn("inner")
+}

@@ -25,6 +25,8 @@ type Login struct {
 	Account
 	Address, LocalAddress string
 	LocalPort             int
+
+	route func() bool // if set, answers for every criterion but the user and group
 }
 
 // A directive is one line of configuration.
@@ -42,6 +44,7 @@ func (c Config) Settings(login Login) *Settings {
 			record(global, d)
 		}
 	}
+	var keyFiles []string
 	open := map[string]bool{} // the files being read, so that a loop ends
 	var read func(file string, outer map[string]setting)
 	read = func(file string, outer map[string]setting) {
@@ -56,6 +59,9 @@ func (c Config) Settings(login Login) *Settings {
 				into = nil
 			case into == nil:
 			case d.keyword != "include":
+				if d.keyword == "authorizedkeysfile" {
+					keyFiles = append(keyFiles, d.args...)
+				}
 				record(into, d)
 			default:
 				for _, included := range c.glob(d.args) {
@@ -68,7 +74,20 @@ func (c Config) Settings(login Login) *Settings {
 	}
 	read(c.Main, global)
 	maps.Copy(global, matched)
-	return &Settings{values: global, login: login}
+	return &Settings{values: global, login: login, keyFiles: keyFiles}
+}
+
+// keyFilesElsewhere returns the key files that account has when it comes from
+// another address or to another port. It may list more than sshd ever reads.
+func (c Config) keyFilesElsewhere(account Account) []string {
+	files := c.Settings(Login{Account: account, route: func() bool { return false }}).KeyFiles()
+	every := c.Settings(Login{Account: account, route: func() bool { return true }})
+	for _, file := range every.keyFiles {
+		if !strings.EqualFold(file, "none") {
+			files = append(files, every.Path(file))
+		}
+	}
+	return files
 }
 
 // Includes returns the patterns of every Include line, as absolute paths.
@@ -149,7 +168,11 @@ func (login Login) matches(args []string) bool {
 	}
 	for pair := range slices.Chunk(words, 2) {
 		patterns, ok := strings.Split(pair[len(pair)-1], ","), false
-		switch strings.ToLower(pair[0]) {
+		criterion := strings.ToLower(pair[0])
+		if login.route != nil && criterion != "user" && criterion != "group" {
+			criterion, ok = "", login.route()
+		}
+		switch criterion {
 		case "user":
 			ok = sshconfig.Match(login.Name, patterns...)
 		case "group":

@@ -36,6 +36,9 @@ type Query struct {
 	All    bool   // every account, in place of User
 	Groups bool   // fill in Account.Groups even if the configuration names no group
 	Sudo   bool   // read as root
+	// AnyRoute makes KeyFiles add the files that apply only to logins from other
+	// addresses or to other ports.
+	AnyRoute bool
 }
 
 // An Account is a user of the host.
@@ -57,9 +60,9 @@ type Server struct {
 	Unreadable []string
 	Accounts   []Account // those asked for that exist
 
-	openWrt bool
-	login   Login
-	matches map[string][]string // the files behind each wildcard
+	openWrt, anyRoute bool
+	login             Login
+	matches           map[string][]string // the files behind each wildcard
 }
 
 // Inspect looks at the server that conn is logged in to. It changes nothing.
@@ -69,7 +72,7 @@ func Inspect(ctx context.Context, conn *sshure.Conn, q Query) (*Server, error) {
 	if q.All {
 		user = ""
 	}
-	s := &Server{OpenSSH: strings.Contains(conn.Info().ServerVersion, "OpenSSH"), Config: Config{Files: map[string]string{}}}
+	s := &Server{anyRoute: q.AnyRoute, OpenSSH: strings.Contains(conn.Info().ServerVersion, "OpenSSH"), Config: Config{Files: map[string]string{}}}
 	if s.OpenSSH || conn.Info().SystemSSH != "" && conn.Info().ServerVersion == "" {
 		s.OpenSSH, kind = true, "openssh"
 	}
@@ -200,8 +203,15 @@ func (s *Server) Settings(account Account) *Settings { return s.Config.Settings(
 func (s *Server) KeyFiles(account Account) []string {
 	switch {
 	case s.OpenSSH:
+		named := s.Settings(account).KeyFiles()
+		if s.anyRoute {
+			named = append(named, s.Config.keyFilesElsewhere(account)...)
+		}
 		var files []string
-		for _, file := range s.Settings(account).KeyFiles() {
+		for i, file := range named {
+			if slices.Contains(named[:i], file) {
+				continue
+			}
 			if matches, ok := s.matches[file]; ok {
 				files = append(files, matches...)
 			} else {

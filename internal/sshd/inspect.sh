@@ -74,6 +74,17 @@ IFS=$newline
 set -f
 # macOS has no getent, and its id prints the entry of an account.
 accounts=$({ getent passwd -- ${2:+"$2"} || { [ -n "$2" ] && id -P -- "$2"; } || cat /etc/passwd; } 2>/dev/null)
+# LDAP and the like often do not list their users, but those who came have homes.
+if [ -z "$2" ]; then
+	set +f
+	for home in /home/*; do
+		case $newline$accounts in
+		*"$newline${home##*/}:"*) ;;
+		*) accounts=$accounts$newline$(getent passwd -- "${home##*/}" 2>/dev/null) ;;
+		esac
+	done
+	set -f
+fi
 for account in $accounts; do
 	name=${account%%:*} groups=''
 	[ -z "$groups_matter" ] || groups=$(id -Gn -- "$name" 2>/dev/null)

@@ -10,8 +10,9 @@ import (
 
 // Settings are what sshd applies to one login. Keywords match in any case.
 type Settings struct {
-	values map[string]setting
-	login  Login
+	values   map[string]setting
+	login    Login
+	keyFiles []string // from every line that applied, not just the one that won
 }
 
 type setting struct {

@@ -41,7 +41,14 @@ func (h *hop) needsSSH(ctx context.Context) string {
 		reason = "GSSAPIKeyExchange is set" + at(s, sshconfig.GSSAPIKeyExchange)
 	case s.Get(sshconfig.VerifyHostKeyDNS) == "yes" && !h.check.Known():
 		reason = "VerifyHostKeyDNS is set" + at(s, sshconfig.VerifyHostKeyDNS)
-	case len(h.ours) == 0 && h.host.OnlyKey == nil && len(h.host.Probe) == 0:
+	case h.host.OnlyKey != nil || len(h.host.Probe) > 0:
+	case s.Bool(sshconfig.GSSAPIAuthentication) && s.Bool(sshconfig.GSSAPIDelegateCredentials) && h.hasTicket():
+		// A key might get in, but would leave the session without its ticket.
+		reason = "GSSAPIDelegateCredentials is set" + at(s, sshconfig.GSSAPIDelegateCredentials)
+	case len(h.ours) > 0:
+	case s.Get(sshconfig.PKCS11Provider) != "":
+		reason = h.methodNeedsSSH([]string{login.PublicKey})
+	default:
 		reason = h.sources().ForeignFirst(ctx)
 	}
 	if reason == "" || systemSSH() == "" {

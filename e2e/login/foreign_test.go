@@ -11,7 +11,11 @@ import (
 )
 
 func TestCredentialsOnlySSHHas(t *testing.T) {
-	matrix(t, []setUp{{"PKCS#11", debian, token}, {"Kerberos", debian, kerberos}})
+	matrix(t, []setUp{{"PKCS#11", debian, token}, {"Kerberos", debian, kerberos}, {"Kerberos with delegation", debian, func(w *world) {
+		w.Prepend("GSSAPIDelegateCredentials yes")
+		kerberos(w)
+		w.systemSSH = "GSSAPIDelegateCredentials"
+	}}})
 }
 
 func token(w *world) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -64,3 +65,15 @@ func TestDiagnosisBlamesTheRightSide(t *testing.T) {
 }
 
 type expireKey struct{}
+
+func TestCertificateWithNoStartWarnsOnlyInItsLastHour(t *testing.T) {
+	t.Parallel()
+	key, ca := newKeys(t, 1)[0], sshuretest.NewCA(t)
+	client, _, _ := oneHost(t, sshuretest.Config{Accounts: []sshuretest.Account{{Name: "alice"}}, UserCA: ca}, "IdentityFile "+key.Path)
+	for left, want := range map[time.Duration]int{24 * time.Hour: 0, 30 * time.Minute: 1} {
+		cert := ca.Issue(t, key, ssh.Certificate{ValidPrincipals: []string{"alice"}, ValidBefore: uint64(time.Now().Add(left).Unix())})
+		if got := connected(t, client, sshure.Host{Name: "h", CertificateFiles: []string{cert.Path}}).Info().Warnings; len(got) != want {
+			t.Errorf("with %v left: %q", left, got)
+		}
+	}
+}

@@ -58,7 +58,7 @@ func (h *hop) keyWarnings(o *login.Offer, failures int) (warnings []string) {
 		return nil
 	}
 	from, until := lifetime(id.Key)
-	if left := time.Until(until); !until.IsZero() && (left < time.Hour || left < 7*24*time.Hour && left < until.Sub(from)/10) {
+	if left := time.Until(until); !until.IsZero() && (left < time.Hour || !from.IsZero() && left < 7*24*time.Hour && left < until.Sub(from)/10) {
 		warnings = append(warnings, fmt.Sprintf("the certificate %s expires in %s, at %s", escape.Line(id.Name), span(left), moment(until)))
 	}
 	if failures >= defaultMaxAuthTries-2 {

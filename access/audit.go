@@ -71,8 +71,8 @@ func (k *keyFiles) unseen() []string {
 		places = noteSetting(places, k.server.Settings(account), "AuthorizedKeysCommand")
 	}
 	for _, f := range k.all {
-		if f.state == "unreadable" {
-			places = append(places, f.path+", which cannot be read")
+		if f.hidden() {
+			places = append(places, f.path+", which is "+f.state)
 		}
 	}
 	for _, path := range k.server.Unreadable {

@@ -31,7 +31,9 @@ var (
 )
 
 const (
-	maxKeyFiles = 64 << 20 // bytes in all the key files of one host
+	maxKeyFile  = 16 << 20
+	tooLarge    = "larger than the limit of 16 MiB"
+	maxKeyFiles = 256 << 20 // bytes in all the key files of one host
 	exitChanged = 73
 	exitLocked  = 75
 	// dropInDir is where NixOS and configuration management write keys.
@@ -50,6 +52,9 @@ type keyFile struct {
 func (f *keyFile) inHome() bool {
 	return strings.HasPrefix(f.path, strings.TrimSuffix(f.account.Home, "/")+"/")
 }
+
+// hidden reports whether f may hold keys that its content does not show.
+func (f *keyFile) hidden() bool { return f.state == "unreadable" || f.state == tooLarge }
 
 func (f *keyFile) checkWritable() error {
 	if f.state == "writable" || f.state == "missing" {
@@ -155,6 +160,9 @@ func (k *keyFiles) read(ctx context.Context, files ...*keyFile) error {
 	}
 	for i, f := range files {
 		f.state, f.real, f.content = string(fields[3*i]), string(fields[3*i+1]), fields[3*i+2]
+		if len(f.content) > maxKeyFile { // one account's file must not hold up the others
+			f.state, f.content = tooLarge, nil
+		}
 	}
 	return nil
 }

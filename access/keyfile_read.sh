@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Prints key files. $1 is a separator that none of them holds, and the rest are
-# their paths. Each comes as its state, its path without links and its content.
+# their paths. Each comes as its state, its path without links and its content,
+# which is cut off just past the controller's limit.
 
 separator=$1
 shift
@@ -25,7 +26,7 @@ for path; do
 	fi
 	printf '%s' "$state$separator$real$separator"
 	case $state in
-	read-only | writable) cat "./$name" || exit ;;
+	read-only | writable) dd if="./$name" bs=1048576 count=17 2>/dev/null || exit ;;
 	esac
 	printf '%s' "$separator"
 done

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/keyring"
@@ -184,6 +185,9 @@ func (p *plan) note(key keyring.Key) func(*keyring.Record) {
 		}
 		r.AddKey(key)
 		r.Bootstrap = p.bootstrap
+		r.TwoKeys = slices.ContainsFunc(p.files.conn.Info().Attempts, func(a sshure.Attempt) bool {
+			return a.Outcome == sshure.Accepted && a.Key != nil && !identity.Same(a.Key, p.login.Key)
+		})
 	}
 }
 

@@ -62,7 +62,27 @@ func (c *change) retire(ctx context.Context) error {
 			c.check(ctx, r)
 		}
 	}
+	if err := c.checkAuthority(ctx, removals); err != nil {
+		return err
+	}
 	return c.conclude(ctx, removals)
+}
+
+// checkAuthority finds revoked keys that sshd trusts as a CA. It refuses such a
+// key itself, and goes on taking what the key has signed.
+func (c *change) checkAuthority(ctx context.Context, removals []*removal) error {
+	trusted := &keyFile{path: c.files.server.Settings(c.files.self).Get("TrustedUserCAKeys")}
+	if c.verb != revoke || trusted.path == "" {
+		return nil
+	}
+	err := c.files.read(ctx, trusted)
+	for _, r := range removals {
+		if len(trusted.content.Find(r.key)) > 0 {
+			r.Refused, r.KeptBy = false, trusted.path
+			r.err = errors.New("it is a CA in " + trusted.path + " (TrustedUserCAKeys); edit that file under sshure guard")
+		}
+	}
+	return err
 }
 
 // reconnect replaces a kept login that was closed or has died meanwhile.
@@ -90,7 +110,7 @@ func (c *change) removals() []*removal {
 	for _, account := range c.files.server.Accounts {
 		files := c.files.of(account)
 		hidden := c.files.server.Settings(account).Get("AuthorizedKeysCommand") != "" && hasShell(account) ||
-			slices.ContainsFunc(files, func(f *keyFile) bool { return f.state == "unreadable" })
+			slices.ContainsFunc(files, (*keyFile).hidden)
 		for _, key := range c.old {
 			r := &removal{Removal: Removal{Key: ssh.FingerprintSHA256(key), User: account.Name, Files: []string{}}, key: key, account: account}
 			for _, f := range files {

@@ -92,8 +92,6 @@ func (c *change) tryKey(ctx context.Context, p *plan) error {
 	if err := c.update(ctx, p.note(c.key)); err != nil {
 		return err
 	}
-	c.report.PrivateKey = c.record.Key(c.key.Public).Source()
-	c.report.Key = c.key.Public.Fingerprint()
 
 	// Step 2: add it to the host.
 	target, before := p.target, p.target.content
@@ -104,6 +102,8 @@ func (c *change) tryKey(ctx context.Context, p *plan) error {
 	if err != nil {
 		return err
 	}
+	c.report.PrivateKey = c.record.Key(c.key.Public).Source()
+	c.report.Key = c.key.Public.Fingerprint()
 	c.noteAdded(target.path, before, target.content)
 
 	// Step 3: prove it, unless the login of step 0 has done just that.

@@ -140,6 +140,9 @@ func identityLines(r *Record, name Name, dir string, exact bool) []string {
 			exact = exact && !certificate
 		}
 	}
+	if bootstrap && len(r.In(Current)) == 0 { // an unproven key must not use up the try that works
+		lines = append(lines[len(live):], lines[:len(live)]...)
+	}
 	if !name.OwnKeys { // any IdentityFile line switches ssh's defaults off
 		for _, kind := range []string{"rsa", "ecdsa", "ecdsa_sk", "ed25519", "ed25519_sk"} {
 			add("~/.ssh/id_" + kind)
@@ -152,7 +155,7 @@ func identityLines(r *Record, name Name, dir string, exact bool) []string {
 	if archived := r.In(Archived); len(archived) > 0 {
 		add(filepath.Join(dir, archived[0].fileName()))
 	}
-	if exact && len(live) > 0 { // otherwise six agent keys use up MaxAuthTries before any file is tried
+	if exact && len(live) > 0 && !r.TwoKeys { // otherwise six agent keys use up MaxAuthTries before any file is tried
 		lines = append(lines, "IdentitiesOnly yes")
 	}
 	return lines

@@ -72,6 +72,9 @@ func readEntry(dir string) (Entry, error) {
 }
 
 func (f folder) Save(ctx context.Context, name string, entry Entry) (err error) {
+	if top, err := os.ReadFile(f.Locate(configName)); err == nil && len(top) > 0 && !bytes.Contains(top, []byte(strings.TrimSpace(generated))) {
+		return &FormatError{File: f.Locate(configName), Line: 1, Reason: "sshure did not write this file, and needs its name; give the state a folder of its own"}
+	}
 	dir := f.Locate(name)
 	if err := makeDir(dir); err != nil {
 		return err

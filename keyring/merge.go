@@ -52,6 +52,7 @@ func (r *Record) merge(theirs *Record) {
 	}
 	r.Keys, r.Names = slices.Clone(newer.Keys), slices.Clone(older.Names)
 	r.Bootstrap, r.Rescue, r.Routes, r.Guard = newer.Bootstrap, newer.Rescue, newer.Routes, newer.Guard
+	r.TwoKeys = newer.TwoKeys
 	for _, name := range newer.Names {
 		r.AddName(name)
 	}

@@ -52,6 +52,8 @@ type Record struct {
 	Claim     *Claim      `json:"claim,omitempty"`
 	Guard     *Guard      `json:"guard,omitempty"`
 	Updated   time.Time   `json:"updated"`
+	// TwoKeys is set if the server wants a further key beside ours.
+	TwoKeys bool `json:"two_keys,omitempty"`
 
 	revision string
 }

@@ -254,3 +254,23 @@ func TestPlainSSHAfterRetiringAnAgentsKey(t *testing.T) {
 	s.host.WriteFile(keyFile, s.host.Key.Authorized(), 0o600) // the host is rebuilt
 	s.sshGetsIn("web")
 }
+
+func TestServerThatWantsTwoKeys(t *testing.T) {
+	keys := []*sshuretest.Key{newKey(t), newKey(t)}
+	s := newSite(t, sshuretest.Config{Accounts: []sshuretest.Account{{Name: "alice", Keys: keys}}, Lines: []string{"AuthenticationMethods publickey,publickey"}}, "IdentityFile none")
+	s.home.Setenv("SSH_AUTH_SOCK", sshuretest.NewAgent(t, keys...).Socket)
+	s.ok("adopt", "--retire", "web")
+	s.sshGetsIn("web")
+}
+
+func TestFailedAdoptionCostsPlainSSHNoTry(t *testing.T) {
+	s := newSite(t, sshuretest.Config{Lines: []string{"MaxAuthTries 1"}, Setup: "chmod 400 " + keyFile})
+	s.fails(1, "read-only", "adopt", "web")
+	s.sshGetsIn("web")
+}
+
+func TestHandWrittenConfigIsNotOverwritten(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.ok("adopt", "web")
+	s.fails(2, "did not write this file", "state export", filepath.Dir(s.home.WriteFile("project/ssh_config", "Host mine\n")))
+}

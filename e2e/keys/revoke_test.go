@@ -119,3 +119,16 @@ func TestKeyOfOurJumpAccountStays(t *testing.T) {
 	s.ok("revoke", revoke...)
 	s.sshGetsIn("inner")
 }
+
+func TestTrustedAuthorityIsNotReportedRevoked(t *testing.T) {
+	ca := sshuretest.NewCA(t)
+	s := newSite(t, sshuretest.Config{UserCA: ca})
+	s.fails(1, "it is a CA in", "revoke", "web", "--key", ca.Path+".pub")
+}
+
+func TestHugeKeyFileHoldsUpNoOther(t *testing.T) {
+	leaver := newKey(t)
+	s := newSite(t, sshuretest.Config{Accounts: []sshuretest.Account{{Name: "alice", Keys: []*sshuretest.Key{newKey(t), leaver}}}, Setup: "truncate -s 20M " + keyFile + "2"})
+	s.ok("revoke", "web", "--key", leaver.Path)
+	s.fileIs(keyFile, s.host.Key.Authorized())
+}

@@ -161,6 +161,7 @@ roll_back() {
 		restore_sshd
 		bounded undo || problem "the undo command failed: $(tail -n 3 undo.output)"
 		report_paths
+		disable_new_firewalls
 		rebooted || { restore_network; restore_firewall; }
 		sshd_runs || restart_sshd || problem "sshd does not start"
 		flush_paths

@@ -77,6 +77,7 @@ hook_boot() {
 # unit needs only local disks, so it runs even if the boot goes no further.
 hook_systemd() (
 	umask 022
+	[ "$(stat -f -c %T /etc)" != tmpfs ] || exit
 	mkdir -p /etc/systemd/system.control/sysinit.target.wants && cd /etc/systemd/system.control || exit
 	printf '%s\n' '[Unit]' "Description=sshure guard $ID" DefaultDependencies=no IgnoreOnIsolate=yes \
 		"RequiresMountsFor=$DIR" 'After=systemd-remount-fs.service local-fs.target' \

@@ -9,7 +9,7 @@ exists() { [ -e "$1" ] || [ -L "$1" ]; }
 
 is_folder() { [ -d "$1" ] && [ ! -L "$1" ]; }
 
-# describe prints a chesha256sum of a path's content, modes and owners.
+# describe prints a checksum of a path's content, modes and owners.
 describe() (
 	export LC_ALL=C
 	if is_folder "$1"; then
@@ -37,6 +37,7 @@ save_path() {
 		cp -a "$2" "saved/$count" || fail "cannot save a copy of $2"
 	fi
 	describe "$2" >"saved/$count.sum"
+	readlink -f "${2%/*}/" >"saved/$count.parent" || echo "${2%/*}" >"saved/$count.parent"
 	echo "$count $1 $2" >>saved/list || fail "cannot write to $DIR"
 	parent=$2
 	while parent=${parent%/*} && [ -n "$parent" ]; do
@@ -55,6 +56,7 @@ save_paths() {
 		*:\~/*) path=$LOGIN_HOME/${path#??} ;;
 		esac
 		case $kind in extra | accounts) exists "$path" || continue ;; esac
+		[ ! -L "${path%/*}" ] || save_path "$kind" "${path%/*}"
 		save_path "$kind" "$path"
 		# A change reaches the file behind a link as easily as the link.
 		[ ! -L "$path" ] || ! target=$(readlink -f "$path") || save_path "$kind" "$target"
@@ -102,7 +104,7 @@ put_back() (
 )
 
 set_mode() {
-	[ "$(stat -c '%a %u:%g' "$3")" = "$1 $2" ] || { chown "$2" "$3"; chmod "$1" "$3"; }
+	[ "$(stat -c '%a %u:%g' "$3")" = "$1 $2" ] || { chown -h "$2" "$3"; chmod "$1" "$3"; }
 }
 
 restore_paths() {
@@ -110,15 +112,16 @@ restore_paths() {
 	# Packages add accounts, so these files go back only for the login's own sake.
 	[ "$(account)" = "$(cat saved/account)" ] || mark account.changed
 	while read -r mode owner path; do
-		[ -d "$path" ] || mkdir "$path"
+		# What has taken a folder's place may be a link to someone else's.
+		is_folder "$path" || { rm -f "$path" && mkdir "$path"; } || continue
 		set_mode "$mode" "$owner" "$path"
 	done <saved/modes
 	while read -r number kind path; do
 		[ "$kind" != accounts ] || [ -e account.changed ] || continue
 		differs "$number" "$path" || continue
 		mark "restored.$kind"
-		# NixOS changes a path in its store by moving a link above it, and so does its undo.
-		case $(readlink -f "${path%/*}/") in /nix/store/*) ;; *) put_back "saved/$number" "$path" ;; esac
+		# If a link above the path has moved, as on NixOS, the files are now another's.
+		(cd -P "${path%/*}/" && [ "$PWD" = "$(cat "$DIR/saved/$number.parent")" ] && put_back "$DIR/saved/$number" "./${path##*/}")
 		! differs "$number" "$path" || stubborn="$stubborn $number "
 	done <saved/list
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -69,10 +70,22 @@ func guardWatchList(server *sshd.Server, change Change) []guardPath {
 		}
 		add(guardSSHD, pattern)
 	}
+	// Any of these may be a link to elsewhere.
+	add(guardSSHD, slices.Sorted(maps.Keys(server.Config.Files))...)
+	add(guardSSHD, "/etc/hosts.deny", "/etc/nologin")
+	for _, name := range []string{"sshd", "common-auth", "common-account", "common-session", "system-auth", "password-auth"} {
+		add(guardExtra, "/etc/pam.d/"+name)
+	}
 	for _, account := range server.Accounts {
 		add(guardKeys, server.KeyFiles(account)...)
+		settings := server.Settings(account)
+		for _, keyword := range []string{"TrustedUserCAKeys", "AuthorizedPrincipalsFile", "RevokedKeys"} {
+			for _, file := range settings.List(keyword) {
+				add(guardKeys, settings.Path(file))
+			}
+		}
 	}
-	add(guardExtra, "/etc/pam.d/sshd", "/etc/hosts.allow", "/etc/hosts.deny", "/etc/sudoers", "/etc/sudoers.d",
+	add(guardExtra, "/etc/security", "/etc/hosts.allow", "/etc/sudoers", "/etc/sudoers.d",
 		"/etc/nftables.conf", "/etc/sysconfig/nftables.conf", "/etc/sysconfig/iptables", "/etc/iptables", "/etc/ufw", "/etc/firewalld")
 	add(guardAccounts, "/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow")
 	add(guardFile, change.Watch...)
@@ -139,7 +152,7 @@ func guardInstaller(ctx context.Context, change Change, server *sshd.Server) io.
 func guardCommand(ctx context.Context, conn *sshure.Conn, sudo bool, folder string, operation ...string) *sshure.Cmd {
 	script := `[ -e "$1" ] || exit 66; exec sh "$@"`
 	if folder == "" {
-		script = remote.Compact(guardScript("lock", "guard_open")) + `program=$STATE/last$1; shift; set -- "$program" "$@"; ` + script
+		script = remote.Compact(guardScript("lock", "guard_open")) + `refuse_older; program=$STATE/last$1; shift; set -- "$program" "$@"; ` + script
 	}
 	cmd := conn.Shell(ctx, script, append([]string{folder + "/guard.sh"}, operation...)...)
 	cmd.Sudo = sudo

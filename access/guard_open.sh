@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Makes a guard's folder. It follows lock.sh.
+# Makes and finds a guard's folder. It follows lock.sh.
 
 STATE=$SYSTEM_STATE
 [ "$(id -u)" = 0 ] || STATE=$USER_STATE
@@ -15,4 +15,18 @@ open_guard() {
 		shift 2
 	done
 	exec sh "$dir/guard.sh" arm </dev/null
+}
+
+# refuse_older exits if the login's latest guard is the one with root, and we
+# have none, or the reverse. An id starts with its time.
+refuse_older() {
+	ours=$(readlink "$STATE/last")
+	latest=$(readlink "$SYSTEM_STATE/last"; readlink "$USER_STATE/last")
+	[ "$(echo "$latest" | sort | tail -n 1)" != "$ours" ] || return 0
+	if [ "$STATE" = "$SYSTEM_STATE" ]; then
+		echo "the latest guard was not root's: leave out --sudo"
+	else
+		echo "the latest guard was root's: add --sudo"
+	fi >&2
+	exit 1
 }

@@ -238,6 +238,9 @@ func (g *guardRun) verdict() error {
 		why = g.objection
 	case verdict == "rollback:"+phaseWindow && g.obstacle != nil:
 		why = fmt.Errorf("%w: %w", why, g.obstacle)
+		if login, ok := errors.AsType[*sshure.LoginError](g.obstacle); ok && !login.Jump && redialUnreached(login) && g.route == nil {
+			login.Fix = "if the change moves sshd, give --new-port or --new-address"
+		}
 	}
 	if problems := g.state.text("problems"); problems != "" {
 		// Wrapping why would make a login error of a host that we are logged in to.

@@ -36,11 +36,13 @@ future() {
 		for file in $pattern; do
 			# Activation removes these, unless the new system has them too.
 			case $file in /etc/ssh/authorized_keys.d/*) continue ;; esac
-			[ -e "$system$file" ] || [ -e "$now$file" ] || show "$file" "$file"
+			[ -e "$system$file" ] || [ -e "$now$file" ] || wiped_at_boot "$file" || show "$file" "$file"
 		done
 		case $pattern in /etc/*) for file in "$system"$pattern; do show "${file#"$system"}" "$file"; done ;; esac
 	done
 }
+
+wiped_at_boot() { [ "$(stat -f -c %T / "$1" 2>/dev/null | grep -cx tmpfs)" = 2 ]; }
 
 show() { [ ! -f "$2" ] || { printf '%s\0' "$1" && cat "$2" && printf '\0'; }; }
 
@@ -54,9 +56,15 @@ receive() {
 	if [ -n "$2" ]; then "$2" -dc | nix-store --import; else nix-store --import; fi >/dev/null
 }
 
+# own_folder makes a private folder, unless we have already. Any account can see
+# its name, and whoever owned it would choose what root imports.
+own_folder() {
+	mkdir -m 700 "$1" 2>/dev/null || [ -n "$(find "$1" -prune -type d -user "$(id -u)" -perm 700)" ] || fail "$1 is not ours"
+}
+
 # lane FOLDER N passes its input to "gather".
 lane() {
-	mkdir -m 700 "$1" 2>/dev/null || [ -n "$(find "$1" -prune -type d -user "$(id -u)" -perm 700)" ] || exit
+	own_folder "$1"
 	mkfifo "$1/$2" && cat >"$1/$2"
 }
 
@@ -65,6 +73,7 @@ lane() {
 gather() {
 	folder=$1
 	shift
+	own_folder "$folder"
 	trap 'rm -rf "$folder"' EXIT
 	for n in 3 4 5 6 7 8; do
 		timeout 120 sh -c "until [ -p \"\$0\" ]; do sleep 0.01; done" "$folder/$n" || fail "a lane did not open"

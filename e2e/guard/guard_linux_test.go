@@ -103,6 +103,8 @@ func TestLossesBeyondTheKeyFile(t *testing.T) {
 		t.Errorf("before:\n%s\nafter:\n%s", before, after)
 	}
 
+	guard(t, m, "rolled_back", "deploy@box", "--sudo", "--", "mv .ssh old; ln -s /opt .ssh; touch /etc/nologin; false")
+	m.Run(`[ "$(stat -c %U:%a /opt)" = root:755 ] && [ -z "$(ls -A /opt)" ] && [ ! -e /etc/nologin ]`)
 	guard(t, m, "rolled_back", "box", "--", "useradd daemon2; false")
 	m.Run("id daemon2")
 
@@ -123,10 +125,18 @@ func TestNetworkIsPutBack(t *testing.T) {
 	}
 }
 
+func TestChangeThatInstallsTheFirewall(t *testing.T) {
+	t.Parallel()
+	m := machine.Start(t, machine.Systemd)
+	m.Run("mkdir /opt/away; mv /usr/sbin/nft /usr/sbin/ip*tables* /opt/away; rm /etc/nftables.conf")
+	guard(t, m, "rolled_back", "box", "--within", "1s", "--", "mv /opt/away/* /usr/sbin; systemctl enable nftables; "+dropEverything)
+	m.Run(`! systemctl is-enabled nftables && [ -z "$(nft list ruleset)" ]`)
+}
+
 func TestRollbackThatLeavesUsOutSaysSo(t *testing.T) {
 	t.Parallel()
 	m := machine.Start(t, machine.Systemd)
-	got := guard(t, m, "failed", "box", "--", "sed -i '1i account required pam_deny.so' /etc/pam.d/common-account")
+	got := guard(t, m, "failed", "box", "--", "rm /usr/lib/*/security/pam_permit.so")
 	contains(t, got.Message, "a new login still fails")
 }
 
@@ -141,6 +151,7 @@ func TestWithoutRoot(t *testing.T) {
 	// What sudo changed could not be put back.
 	guard(t, m, "rolled_back", "deploy@box", "--", "sudo touch /ran")
 	m.Run("test ! -e /ran")
+	contains(t, guard(t, m, "failed", "deploy@box", "--sudo").Message, "leave out --sudo")
 
 	m.Run("echo KillUserProcesses=yes >>/etc/systemd/logind.conf; systemctl restart systemd-logind")
 	contains(t, guard(t, m, "failed", "plain@box", "--", "true").Message, "needs root")

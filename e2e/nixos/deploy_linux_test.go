@@ -31,7 +31,7 @@ func TestFirstDeployDropsTheProvisioningKey(t *testing.T) {
 	}
 	contains(t, strings.Join(got.Warnings, "\n"), "only failures after systemd starts")
 	s.host.Run(`printf 'hunter2\0\r\n' | cmp - /run/keys/db; [ "$(stat -c %a /run/keys/db)" = 600 ]; [ "$(ls -A /run/keys)" = db ]
-		! grep -rq hunter2 /nix/store /var/lib/sshure; ! grep -rq first /etc/ssh/authorized_keys.d /root/.ssh`)
+		! grep -rq hunter2 /nix/store /var/lib/sshure && ! grep -rq first /etc/ssh/authorized_keys.d /root/.ssh`)
 	s.sshure("ok", "run", "box", "--", "true")
 	s.AwaitSSH("box", "true")
 

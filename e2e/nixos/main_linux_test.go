@@ -64,7 +64,6 @@ func (c *controller) install(user string, settings ...string) string {
 		echo 'build-users-group =' >>/etc/nix/nix.conf
 		nix-store --import
 		nix-env -p /nix/var/nix/profiles/system --set $0
-		touch /etc/NIXOS
 		printf '%s\n' [Unit] DefaultDependencies=no Before=sysinit.target [Service] Type=oneshot RemainAfterExit=yes \
 			ExecStart=/etc/stage-2 [Install] WantedBy=sysinit.target >/etc/systemd/system/stage-2.service
 		printf '%s\n' '#!/bin/sh' 'booted=$(grep -o "/nix/store/[^/]*" /proc/cmdline || readlink /boot/default)' \

@@ -16,3 +16,7 @@ contents:
   - {src: dist/stage/completions/sshure.fish, dst: /usr/share/fish/vendor_completions.d/sshure.fish}
   - {src: dist/stage/completions/sshure.zsh, dst: /usr/share/zsh/vendor-completions/_sshure, packager: deb}
   - {src: dist/stage/completions/sshure.zsh, dst: /usr/share/zsh/site-functions/_sshure, packager: rpm}
+# Security-key files, PKCS#11 and Kerberos go through the system's ssh.
+overrides:
+  deb: {recommends: [openssh-client]}
+  rpm: {recommends: [openssh-clients]}

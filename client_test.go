@@ -189,13 +189,14 @@ func TestProofCountsOnlyItsKey(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			keys := newKeys(t, 4)
-			configured, inMemory, elsewhere, stranger := keys[0], keys[1], keys[2], keys[3]
-			client, host, _ := oneHost(t, sshuretest.Config{Lines: lines, Accounts: []sshuretest.Account{{Name: "alice", Keys: keys[:3], Password: "right"}}})
+			configured, inMemory, elsewhere, second, stranger := keys[0], keys[1], keys[2], keys[3], newKeys(t, 1)[0]
+			client, host, home := oneHost(t, sshuretest.Config{Lines: lines, Accounts: []sshuretest.Account{{Name: "alice", Keys: keys, Password: "right"}}})
+			home.Append("Host h", "IdentityFile "+second.Path)
 			for _, c := range []struct {
 				key  *sshuretest.Key
 				in   bool
 				want sshure.Outcome
-			}{{configured, true, sshure.Accepted}, {inMemory, true, sshure.Accepted}, {elsewhere, false, sshure.Accepted}, {stranger, false, sshure.Refused}} {
+			}{{configured, true, sshure.Accepted}, {second, true, sshure.Accepted}, {inMemory, true, sshure.Accepted}, {elsewhere, false, sshure.Accepted}, {stranger, false, sshure.Refused}} {
 				conn, err := client.LoginHost(t.Context(), sshure.Host{
 					Name: "h", OnlyKey: c.key.PublicKey(), HostKey: host.HostKey, Signers: []ssh.Signer{inMemory, stranger}, Password: sshure.Password("right"),
 				})

@@ -102,8 +102,13 @@ func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 			config.Keys = append(config.Keys, id)
 		}
 	}
-	if only != nil && !slices.ContainsFunc(h.identities(ctx), func(id *identity.Identity) bool { return identity.Same(id.Key, only) }) {
-		config.Keys = append(config.Keys, identity.PublicOnly(only))
+	if only != nil {
+		known := h.identities(ctx)
+		if i := slices.IndexFunc(known, func(id *identity.Identity) bool { return identity.Same(id.Key, only) }); i < 0 {
+			config.Keys = append(config.Keys, identity.PublicOnly(only))
+		} else if known[i].Kind == identity.File && !identity.IsCertificate(only) { // or an earlier file would log in first
+			config.Args = append([]string{"-o", sshconfig.Option(sshconfig.IdentityFile, literal(known[i].Name))}, config.Args...)
+		}
 	}
 	m, log, err := master.Start(ctx, config)
 	e := h.readLog(ctx, wire.Opening(), log, err == nil)

@@ -103,7 +103,7 @@ func (h *hop) diagnoseHandshake(err error) Diagnosis {
 		return h.diagnoseAlgorithms(negotiation)
 	case e.NeedsSSH != "":
 		return Diagnosis{Cause: NoCommonAlgorithm, Certain: true, Message: e.NeedsSSH}
-	case e.Version == "" && (strings.Contains(e.Preamble, "Exceeded MaxStartups") || strings.Contains(e.Preamble, "Not allowed at this time")):
+	case e.TurnedAway():
 		return Diagnosis{Cause: Throttled, Certain: true, Message: "the server turns this address away for now: " + quote(e.Preamble),
 			Fix: "wait a minute and stop whatever fails to log in from this address; the server's MaxStartups and PerSourcePenalties set the limits"}
 	case e.Version == "" && h.proxy != nil && !timedOut(err) && e.Preamble == "":

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -61,7 +60,7 @@ func (c *Client) loginByRoute(ctx context.Context, t *Target) (*link, error) {
 		case e.NeedsSSH != "" && systemSSH() != "":
 			h.reason = e.NeedsSSH
 			continue
-		case e.Version == "" && strings.Contains(e.Preamble, "Exceeded MaxStartups") && drops < dropRetries:
+		case e.TurnedAway() && drops < dropRetries:
 			pause := dropPause << drops
 			if drops++; sleep(ctx, pause+rand.N(pause)) {
 				continue

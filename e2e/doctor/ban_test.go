@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -30,7 +31,7 @@ func wantNoBan(t *testing.T, server *sshuretest.SSHD, home *sshuretest.Home) {
 		t.Errorf("ssh with the right key: %v", result)
 	}
 	testbin.OK(t, home, "doctor", "right1")
-	if log := server.Log(); !strings.Contains(log, "deferred penalty") || strings.Contains(log, "activating") || strings.Contains(log, "drop connection") {
+	if log := server.Log(); !strings.Contains(log, "deferred penalty") || strings.Contains(log, "activating") || regexp.MustCompile("drop connection.*penalty").MatchString(log) {
 		t.Errorf("want penalties that never took effect:\n%s", log)
 	}
 }

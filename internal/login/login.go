@@ -86,6 +86,12 @@ func (e *Evidence) TooMany() bool {
 	return strings.Contains(strings.ToLower(e.Disconnect), "too many authentication failures")
 }
 
+// TurnedAway reports whether sshd dropped the connection unheard. From 9.8 on it
+// has the same words for MaxStartups and for a ban.
+func (e *Evidence) TurnedAway() bool {
+	return e.Version == "" && (strings.Contains(e.Preamble, "Exceeded MaxStartups") || strings.Contains(e.Preamble, "Not allowed at this time"))
+}
+
 // Partial reports whether the server took any credential.
 func (e *Evidence) Partial() bool {
 	return slices.ContainsFunc(e.Offers, func(o *Offer) bool { return o.Accepted })

@@ -49,11 +49,6 @@ type change struct {
 	took     time.Duration
 }
 
-type alias struct {
-	typed  string
-	target *sshure.Target
-}
-
 func (c *change) warn(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(c.warnings, text) {
 		c.warnings = append(c.warnings, text)

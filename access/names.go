@@ -63,7 +63,11 @@ func nameOf(ctx context.Context, client *sshure.Client, host sshure.Host) (keyri
 }
 
 func (p *plan) describeNames(ctx context.Context) error {
-	for _, a := range p.aliases {
+	others, err := p.otherAliases(ctx)
+	if err != nil {
+		return err
+	}
+	for _, a := range slices.Concat(p.aliases, others) {
 		name, err := describe(ctx, p.plain, p.record, a.typed, a.target)
 		if err != nil {
 			return err
@@ -110,8 +114,7 @@ func describe(ctx context.Context, plain *sshure.Client, record *keyring.Record,
 	if err != nil {
 		return keyring.Name{}, err
 	}
-	name := keyring.Name{Typed: typed, User: bare.Ref.User, Port: bare.Ref.Port}
-	name.OwnKeys = slices.ContainsFunc(bare.Settings.Values(sshconfig.IdentityFile), func(v sshconfig.Value) bool { return v.Origin.Line > 0 })
+	name := keyring.Name{Typed: typed, User: bare.Ref.User, Port: bare.Ref.Port, OwnKeys: hasOwnKeys(bare)}
 	switch {
 	case strings.EqualFold(bare.Ref.HostName, target.Ref.HostName):
 	case strings.EqualFold(bare.Ref.HostName, parsed.Host):

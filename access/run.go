@@ -41,6 +41,8 @@ type run struct {
 	kept    atomic.Int32
 	queue   sync.Mutex // for edits that have met another
 
+	configured configAliases
+
 	asking     sync.Mutex
 	asked      bool
 	consentErr error
@@ -104,13 +106,11 @@ func (r *run) prepare(ctx context.Context, hosts []sshure.Host) []*sshure.Target
 		c := &change{run: r, host: host, claim: keyring.NewClaim(string(r.verb)), unusable: errors.Join(ringErr, err)}
 		if err == nil {
 			c.ref = target.Ref
-			identity := c.ref
-			identity.Name = ""
-			if first, ok := byRef[identity]; ok {
+			if first, ok := byRef[unnamed(c.ref)]; ok {
 				first.indexes, first.aliases = append(first.indexes, i), append(first.aliases, alias{host.Name, target})
 				continue
 			}
-			byRef[identity] = c
+			byRef[unnamed(c.ref)] = c
 		}
 		c.indexes, c.aliases = []int{i}, []alias{{host.Name, target}}
 		r.changes, targets = append(r.changes, c), append(targets, target)
@@ -150,7 +150,7 @@ func (r *run) consent(ctx context.Context) error {
 		}
 	}
 	if r.consentErr != nil {
-		return fmt.Errorf("this would leave %s as the only way in (%w); if that folder lasts, pass --yes or name it with --state, or else add a --rescue-key", r.ring, r.consentErr)
+		return fmt.Errorf("afterwards only keys in %s would get in (%w); if that folder lasts, pass --yes or name it with --state, or else add a --rescue-key", r.ring, r.consentErr)
 	}
 	return nil
 }

@@ -82,6 +82,7 @@ type Config struct {
 
 	mu       sync.Mutex
 	included map[inclusion][]*file
+	omitted  bool
 	results  map[execKey]*execResult
 }
 
@@ -170,7 +171,11 @@ func (c *Config) include(in inclusion, origin Origin, depth int) ([]*file, error
 		if err != nil {
 			return nil, errorAt(origin, "Include: %w", err)
 		}
-		for _, path := range slices.DeleteFunc(paths, c.omits) {
+		for _, path := range paths {
+			if c.omits(path) {
+				c.omitted = true
+				continue
+			}
 			f, err := readFile(path, in.system, true)
 			switch {
 			case err == nil:
@@ -243,14 +248,35 @@ func (c *Config) glob(in inclusion) ([]string, error) {
 	return paths, nil
 }
 
+// Omitted reports whether an Include read so far names a file that [Load] was to omit.
+func (c *Config) Omitted() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.omitted
+}
+
 // Aliases returns the names without wildcards on the Host lines read so far, sorted.
-func (c *Config) Aliases() []string {
+func (c *Config) Aliases() []string { return c.aliases(func(*block) bool { return true }) }
+
+// AliasesOf returns those [Config.Aliases] whose own block has this HostName. It
+// runs no Match exec, so only [Config.Resolve] says where each really leads.
+func (c *Config) AliasesOf(hostName string) []string {
+	return c.aliases(func(b *block) bool {
+		return slices.ContainsFunc(b.lines, func(l *line) bool {
+			return l.spec != nil && l.spec.keyword == HostName && len(l.values) > 0 && strings.EqualFold(l.values[0].Text, hostName)
+		})
+	})
+}
+
+func (c *Config) aliases(counts func(*block) bool) []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var names []string
 	for _, f := range slices.Concat(append(slices.Collect(maps.Values(c.included)), c.files)...) {
 		for i := range f.blocks {
-			names = append(names, f.blocks[i].hosts...)
+			if counts(&f.blocks[i]) {
+				names = append(names, f.blocks[i].hosts...)
+			}
 		}
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return strings.ContainsAny(name, "*?!") })

@@ -22,6 +22,7 @@ import (
 type keyChange struct {
 	*app
 	options     access.Options
+	revoking    bool
 	rescueFiles []string
 }
 
@@ -54,7 +55,15 @@ func (k *keyChange) run(ctx context.Context, args []string, start func(context.C
 		return err
 	}
 	k.options.Sudo, k.options.DryRun, k.options.Consent = k.sudo, k.dryRun, k.consentToOnlyWay
-	return show(k.app, len(hosts), report.View[access.Report]{Text: describeKeyChange}, start(ctx, hosts))
+	installed := false
+	err = show(k.app, len(hosts), report.View[access.Report]{Text: func(r access.Report) string {
+		installed = installed || r.Installed != ""
+		return k.describe(r)
+	}}, start(ctx, hosts))
+	if installed {
+		k.suggestInclude("the managed keys")
+	}
+	return err
 }
 
 // consentToOnlyWay answers for the hosts that need it; the others go ahead.
@@ -65,7 +74,7 @@ func (k *keyChange) consentToOnlyWay(ctx context.Context, question string) error
 	return k.consent(ctx, question)
 }
 
-func describeKeyChange(r access.Report) string {
+func (k *keyChange) describe(r access.Report) string {
 	var lines []string
 	switch {
 	case r.Installed != "" && r.DryRun:
@@ -80,6 +89,9 @@ func describeKeyChange(r access.Report) string {
 	}
 	for _, removal := range r.Removed {
 		text := fmt.Sprintf("%s is in no key file of %s", removal.Key, removal.User)
+		if k.revoking && k.sudo && !slices.ContainsFunc(r.Removed, func(other access.Removal) bool { return other.Key == removal.Key && other.User != removal.User }) {
+			text += ", or of any other account"
+		}
 		if files := strings.Join(removal.Files, " and "); r.DryRun && files != "" {
 			text = fmt.Sprintf("would remove %s from %s", removal.Key, files)
 		} else if files != "" {
@@ -91,6 +103,9 @@ func describeKeyChange(r access.Report) string {
 			text += "; it is refused"
 		}
 		lines = append(lines, text)
+	}
+	if k.revoking && !k.sudo && len(lines) > 0 {
+		lines = append(lines, "other accounts were not looked at; --sudo covers them")
 	}
 	return cmp.Or(strings.Join(lines, "\n"), "nothing to change")
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func revokeCommand(a *app) *cobra.Command {
-	k := keyChange{app: a}
+	k := keyChange{app: a, revoking: true}
 	var given []string
 	cmd := &cobra.Command{
 		Use:   "revoke HOST... --key FP|FILE",

@@ -27,16 +27,15 @@ const maxRead = 256 << 20
 // options, Sudo applies. data appears on no command line, and is readable by
 // others only as mode allows.
 func WriteFile(ctx context.Context, conn *sshure.Conn, name string, data []byte, mode fs.FileMode, options Options) error {
-	if name == "" {
-		return errNoPath
+	name, err := resolveOnHost(ctx, conn, name, options)
+	if err != nil {
+		return err
 	}
-	name = hostPath(name)
 	it := item{entry: entry{mode: mode, size: int64(len(data)), mtime: time.Now()}, name: path.Base(name)}
 	stage := newStageName()
 	cmd := conn.Shell(ctx, remote.Compact(writeScript), name, stage, strconv.FormatInt(it.unixMode(), 8), strconv.Itoa(len(data)))
 	cmd.Sudo, cmd.Stdin = options.Sudo, bytes.NewReader(data)
-	err := cmd.Run()
-	if err == nil {
+	if err = cmd.Run(); err == nil {
 		return nil
 	}
 	files, err := sftpInstead(ctx, conn, options.Sudo, explainWrite(err, path.Dir(name), options.Sudo))
@@ -60,14 +59,14 @@ func WriteFile(ctx context.Context, conn *sshure.Conn, name string, data []byte,
 // be up to 256 MiB long. If there is no such file, the error wraps
 // [fs.ErrNotExist]. Of the options, Sudo applies.
 func ReadFile(ctx context.Context, conn *sshure.Conn, name string, options Options) ([]byte, fs.FileMode, error) {
-	if name == "" {
-		return nil, 0, errNoPath
+	name, err := resolveOnHost(ctx, conn, name, options)
+	if err != nil {
+		return nil, 0, err
 	}
-	name = hostPath(name)
 	content := capped.Buffer{Limit: maxRead}
 	cmd := conn.Shell(ctx, `export LC_ALL=C; line=$(ls -lnLd "$1") && printf %.10s "$line" && { [ ! -f "$1" ] || exec cat "$1"; }`, name)
 	cmd.Sudo, cmd.Stdout = options.Sudo, &content
-	err := cmd.Run()
+	err = cmd.Run()
 	exit, failed := errors.AsType[*sshure.ExitError](err)
 	switch {
 	case failed && (bytes.HasSuffix(exit.Stderr, []byte("No such file or directory\n")) || bytes.HasSuffix(exit.Stderr, []byte("Not a directory\n"))):

@@ -55,6 +55,10 @@ func push(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 	if err != nil {
 		return Result{}, err
 	}
+	root, err := resolveOnHost(ctx, conn, dst, options)
+	if err != nil {
+		return Result{}, err
+	}
 	base := filepath.Base(src)
 	var only []string
 	if !info.IsDir() {
@@ -73,7 +77,7 @@ func push(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 		}
 		return from.checkSource(src)
 	})
-	far, to, err := survey(ctx, conn, options, hostPath(dst), only, options.Delete && info.IsDir())
+	far, to, err := survey(ctx, conn, options, root, only, options.Delete && info.IsDir())
 	if err == nil {
 		defer far.close()
 	}

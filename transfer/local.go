@@ -16,7 +16,11 @@ import (
 
 // listLocal lists root. If only is not nil, it passes over other names in root.
 func listLocal(ctx context.Context, root string, only []string) (*tree, error) {
-	t := newTree(filepath.Clean(root))
+	root, err := resolveLocal(root)
+	if err != nil {
+		return nil, err
+	}
+	t := newTree(root)
 	t.uid = max(os.Getuid(), 0)
 	info, err := os.Stat(t.root)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -27,6 +31,7 @@ func listLocal(ctx context.Context, root string, only []string) (*tree, error) {
 	if t.entries["."] = localEntry(info); !info.IsDir() {
 		return t, nil
 	}
+	t.real = realLocal(root)
 	slices.Sort(only)
 	var walk func(dir string) error
 	walk = func(dir string) error {

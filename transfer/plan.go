@@ -61,7 +61,7 @@ func newPlan(from, to *tree, base string, into bool, options Options) (*plan, er
 	}
 	top := "." // what the source's root is called below the plan's
 	switch root := to.entries["."]; {
-	case root.special():
+	case root.special(), path.Dir(to.root) == "/dev" && !to.isDir(): // /dev/stdout may pass for a file
 		return nil, fmt.Errorf("%s is neither a file nor a folder", to.root)
 	case to.exists() && !to.isDir() && (from.isDir() || into):
 		return nil, fmt.Errorf("%s is not a folder", to.root)
@@ -111,6 +111,9 @@ func (p *plan) compare(top string, options Options) (map[string]entry, error) {
 		if it.special() {
 			p.result.Skipped = append(p.result.Skipped, shown)
 			continue
+		}
+		if it.mode&0o022 != 0 && p.strict(it) {
+			it.mode &^= 0o022
 		}
 		wanted[it.name] = it.entry
 		old, exists := p.to.entries[it.name]
@@ -177,8 +180,11 @@ func (p *plan) clear(wanted map[string]entry, options Options) error {
 			return fmt.Errorf("/%s is a link that the system may need, where the source has a folder", name)
 		case keep && want.mode.IsDir() == old.mode.IsDir(), !keep && !options.Delete:
 			continue
-		case p.to.home != "" && strings.HasPrefix(path.Join(p.to.home, ".ssh/authorized_keys")+"/", path.Join(p.to.real, name)+"/"):
-			return fmt.Errorf("refusing to delete %s, where the login's authorized keys are", path.Join(p.to.real, name))
+		case old.mode.IsDir() && p.to.partial && !options.Delete:
+			return fmt.Errorf("%s is a folder that may have files in it where the source has none; use --delete to replace it", path.Join(p.root, name))
+		}
+		if err := p.spareKeys(name); err != nil {
+			return err
 		}
 		gone[name] = true
 		if !keep {

@@ -32,7 +32,7 @@ type sftpHost struct {
 // Otherwise it returns why.
 func sftpInstead(ctx context.Context, conn *sshure.Conn, sudo bool, why error) (*sftpHost, error) {
 	hasShell := errors.Is(why, sshure.CommandMissing)
-	if !hasShell && !errors.Is(why, sshure.ForcedCommand) && !errors.Is(why, sshure.LoginDisabled) {
+	if !hasShell && !hasNoShell(why) {
 		return nil, why
 	}
 	var servers []server
@@ -48,6 +48,10 @@ func sftpInstead(ctx context.Context, conn *sshure.Conn, sudo bool, why error) (
 		}
 	}
 	return nil, cmp.Or(context.Cause(ctx), why)
+}
+
+func hasNoShell(why error) bool {
+	return errors.Is(why, sshure.ForcedCommand) || errors.Is(why, sshure.LoginDisabled)
 }
 
 // A server starts an SFTP server that ends with ctx, and returns its input.

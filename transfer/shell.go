@@ -65,6 +65,7 @@ func (s *shell) list(ctx context.Context, root string, only []string, whole bool
 			Message: "the host has neither " + program + " nor SFTP", Fix: "install " + program + " on the host",
 		}}
 	case exit.Code == 1 && !whole && t != nil:
+		t.partial = true
 		return t, nil
 	}
 	return nil, fmt.Errorf("listing %q: %w", root, complaint(err))

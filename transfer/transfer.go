@@ -12,8 +12,8 @@
 // and a transfer that is cut leaves the old files as they were.
 //
 // A host needs a POSIX shell with find and tar, or else SFTP. Paths on a host
-// are text, never patterns; a relative one, or one that starts with "~/", starts
-// from the login's home folder.
+// are text, never patterns; one that starts with "~/" starts from the login's
+// home folder, and a relative one from where its commands start.
 package transfer
 
 import (
@@ -89,7 +89,11 @@ func Pull(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 	if src == "" || dst == "" {
 		return Result{}, errNoPath
 	}
-	host, from, err := survey(ctx, conn, options, hostPath(src), nil, true)
+	root, err := resolveOnHost(ctx, conn, src, options)
+	if err != nil {
+		return Result{}, err
+	}
+	host, from, err := survey(ctx, conn, options, root, nil, true)
 	if err != nil {
 		return Result{}, err
 	}
@@ -115,6 +119,7 @@ func Pull(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 	if err != nil {
 		return Result{}, err
 	}
+	to.ownKeys = ownKeys(conn.Client())
 	p, err := newPlan(from, to, base, strings.HasSuffix(filepath.ToSlash(dst), "/"), options)
 	if err != nil {
 		return Result{}, err
@@ -125,17 +130,4 @@ func Pull(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 		}
 	}
 	return p.result, nil
-}
-
-var errNoPath = errors.New("a transfer needs a source and a destination")
-
-// hostPath spells a path so that no program takes it for an option.
-func hostPath(name string) string {
-	if name == "~" || strings.HasPrefix(name, "~/") {
-		name = "." + name[1:]
-	}
-	if name = path.Clean(name); name != "." && name[0] != '/' {
-		return "./" + name
-	}
-	return name
 }

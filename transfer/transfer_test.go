@@ -280,6 +280,83 @@ func TestDeleteSparesTheLogin(t *testing.T) {
 	}
 }
 
+func TestHomeDespiteAStartUpFileThatLeavesIt(t *testing.T) {
+	t.Parallel()
+	account := sshuretest.Account{Name: "bob", Keys: []*sshuretest.Key{sshuretest.NewKey(t, sshuretest.Ed25519)}, Shell: "/bin/bash", Sudo: "ALL=(ALL) NOPASSWD: ALL"}
+	host := rig{sshuretest.NewSSHD(t, sshuretest.Config{Accounts: []sshuretest.Account{account}}), sshuretest.NewHome(t)}
+	host.home.Add("host", host.SSHD)
+	host.Run("install -d -o bob /srv/app; echo 'cd /srv/app' >/home/bob/.bashrc")
+	conn := host.login(t, "host")
+	for _, sudo := range []bool{false, true} {
+		if _, err := Push(t.Context(), conn, sharedDir(t), "~", Options{Delete: true, Sudo: sudo}); err == nil || !strings.Contains(err.Error(), "/home/bob/.ssh") {
+			t.Errorf("with sudo %v: %v", sudo, err)
+		}
+	}
+}
+
+func TestPushKeepsKeyFilesStrict(t *testing.T) {
+	t.Parallel()
+	host, dir := newRig(t), sharedDir(t)
+	build(t, dir, map[string]string{"home/gnu/.ssh/authorized_keys": host.Key.Authorized()})
+	for name := dir + "/home/gnu/.ssh/authorized_keys"; name != dir; name = filepath.Dir(name) {
+		must(t, os.Chmod(name, 0o777))
+	}
+	for _, step := range [][3]string{
+		{"gnu", "/home/gnu", "~"}, {"gnu", "/home/gnu/.ssh/authorized_keys", ".ssh"}, {"root", "/home", "/home"},
+	} {
+		_, err := Push(t.Context(), host.login(t, step[0]+"@host"), dir+step[1], step[2], Options{})
+		must(t, err)
+		host.login(t, "gnu@host")
+	}
+}
+
+func TestDeleteSparesOurOwnKeys(t *testing.T) {
+	dir := sharedDir(t)
+	conn := newRig(t).login(t, "gnu@host")
+	t.Setenv("HOME", dir+"/home")
+	t.Setenv("SSHURE_STATE", dir+"/project/state")
+	build(t, dir, map[string]string{"empty/": "", "home/.ssh/id": "key", "project/state/key": "key"})
+	before := snapshot(t, dir)
+	for _, dst := range []string{"/home", "/home/.ssh", "/project"} {
+		if _, err := Pull(t.Context(), conn, dir+"/empty", dir+dst, Options{Delete: true}); err == nil || !slices.Equal(before, snapshot(t, dir)) {
+			t.Errorf("%s: %v", dst, err)
+		}
+	}
+}
+
+func TestParentOfALink(t *testing.T) {
+	eachWay(t, func(t *testing.T, dir string, copy func(string, string, Options) (Result, error)) {
+		build(t, dir, map[string]string{"releases/1/": "", "releases/src/file": "new", "current": "-> releases/1", "shared/precious": "kept"})
+		must(t, os.Chmod(dir+"/releases", 0o777))
+		before := snapshot(t, dir+"/shared")
+		_, err := copy(dir+"/current/../src", dir+"/current/../shared", Options{Delete: true})
+		must(t, err)
+		expectCopy(t, dir+"/releases/src", dir+"/releases/shared")
+		if !slices.Equal(before, snapshot(t, dir+"/shared")) {
+			t.Error("the folder beside the link changed")
+		}
+	})
+}
+
+func TestUnreadableFolderIsNotReplaced(t *testing.T) {
+	t.Parallel()
+	host, dir := newRig(t), sharedDir(t)
+	build(t, dir, map[string]string{"a": "file"})
+	host.Run("cd /home/gnu; mkdir -p dst/a; touch dst/a/precious; chown -R gnu dst; chmod 0 dst/a")
+	if _, err := Push(t.Context(), host.login(t, "gnu@host"), dir, "dst", Options{}); err == nil {
+		t.Error("it was replaced")
+	}
+	host.Run("test -e /home/gnu/dst/a/precious")
+}
+
+func TestStandardOutputIsNotReplaced(t *testing.T) {
+	from, to := newTree("file"), newTree("/dev/stdout")
+	from.entries["."], to.entries["."] = entry{size: 1}, entry{}
+	if _, err := newPlan(from, to, "file", false, Options{}); err == nil {
+		t.Error("the link in /dev would be replaced")
+	}
+}
+
 func TestWriteAndReadFile(t *testing.T) {
 	t.Parallel()
 	host := newRig(t)

@@ -63,8 +63,10 @@ type tree struct {
 	now     time.Time        // by the clock of the tree's own machine
 	coarse  bool             // times come in whole seconds
 	uid     int              // who works on it; 0 also where that is not known
-	// real is root without links, and home the login's folder. Only hosts have them.
-	real, home string
+	partial bool             // some of it could not be read
+	real    string           // root without links, if it is a folder
+	home    string           // the login's folder; only hosts have one
+	ownKeys []string         // the folders of the client's keys; only a local tree has them
 }
 
 func newTree(root string) *tree {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/url"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 
@@ -41,7 +40,7 @@ Whatever a host sends, nothing is written outside its destination.`,
 				if len(hosts) == 1 {
 					return transfer.Pull(ctx, conn, src, dst, c.options)
 				}
-				return transfer.Pull(ctx, conn, src, filepath.Join(dst, folderFor(conn.Host().Name))+"/", c.options)
+				return transfer.Pull(ctx, conn, src, dst+"/"+folderFor(conn.Host().Name)+"/", c.options)
 			})
 		},
 	})

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/crypto/ssh"
 
@@ -122,7 +124,20 @@ func marshal[T any](value T) ([]byte, error) {
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return bytes.TrimSpace(out.Bytes()), err
+	return spellControls(bytes.TrimSpace(out.Bytes())), err
+}
+
+// spellControls escapes what JSON allows in a string, but a terminal acts on.
+func spellControls(text []byte) []byte {
+	var out []byte
+	for {
+		at := bytes.IndexFunc(text, func(r rune) bool { return r > '~' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) })
+		if at < 0 {
+			return append(out, text...)
+		}
+		r, size := utf8.DecodeRune(text[at:])
+		out, text = fmt.Appendf(append(out, text[:at]...), `\u%04x`, r), text[at+size:]
+	}
 }
 
 // A heldStream writes to a stream whose screen is already locked.

@@ -193,3 +193,10 @@ func TestBytesSurviveJSON(t *testing.T) {
 		}
 	})
 }
+
+func TestJSONHoldsNoControlCharacter(t *testing.T) {
+	got := shown(80, true, result{Host: sshure.Host{Name: "web"}, Value: value{Kernel: "\x1b\x7f\u009b\u202eé"}})
+	if want := `"kernel":"\u001b\u007f\u009b\u202eé"`; !strings.Contains(got, want) {
+		t.Errorf("got %q, want %s in it", got, want)
+	}
+}

@@ -67,11 +67,12 @@ arm() {
 	refuse_guarded "$ID"
 	await_key_edit
 	head -c 262144 /dev/urandom >reserve || fail "the disk that holds $STATE is full"
+	# The hook comes first, so that putting /etc back does not remove it.
+	hook_boot >protection
 	save_sshd
 	save_paths
 	save_firewall
 	save_network
-	hook_boot >protection
 	[ -z "$REBOOT" ] || [ "$(cat protection)" != process ] ||
 		fail "neither systemd nor cron would start the guard again after a reboot"
 	{ find . \( -type f -o -type d \) -exec sync {} + && sync .. ../..; } 2>/dev/null || sync

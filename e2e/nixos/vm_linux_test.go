@@ -14,25 +14,29 @@ func TestVMOneShotBoot(t *testing.T) {
 	vm := machine.StartVM(t)
 	c := newController(t, vm.Login)
 	c.install("root")
-	whole := func(system string) {
-		t.Helper()
-		if got := strings.Fields(vm.AwaitSSH("box", whichSystems)); !slices.Equal(got, []string{system, system, system}) {
-			t.Fatalf("running, profile and boot default: %q, want %s", got, system)
-		}
-		vm.AwaitSSH("box", "! grep sshure-once /boot/grub/grub.cfg /boot/grub/grubenv")
-	}
-	flags := []string{"--force-reboot", "--within", "3m"}
-
-	good := c.build("good")
-	if got := c.deploy("ok", good, flags...); got.OneShot != "GRUB" {
+	next := c.build("next")
+	if got := c.deploy("ok", next, "--force-reboot", "--within", "3m"); got.OneShot != "GRUB" {
 		t.Errorf("%+v", got)
 	}
-	whole(good)
+	expectOnVM(t, vm, next)
 	contains(t, vm.AwaitSSH("box", "cat /proc/cmdline"), "panic=10")
+}
 
-	// Nothing of this system runs, so only the boot loader can bring the host back.
-	got := c.deploy("rolled_back", c.build("panics", "kernel=rdinit=/bin/false"), flags...)
+// Nothing of the new system runs, so only the boot loader can bring the host back.
+func TestVMFallsBackFromAPanic(t *testing.T) {
+	vm := machine.StartVM(t)
+	c := newController(t, vm.Login)
+	first := c.install("root")
+	got := c.deploy("rolled_back", c.build("panics", "kernel=rdinit=/bin/false"), "--force-reboot", "--within", "3m")
 	contains(t, got.Message, "did not boot")
 	vm.AwaitConsole("Kernel panic")
-	whole(good)
+	expectOnVM(t, vm, first)
+}
+
+func expectOnVM(t *testing.T, vm *machine.VM, system string) {
+	t.Helper()
+	if got := strings.Fields(vm.AwaitSSH("box", whichSystems)); !slices.Equal(got, []string{system, system, system}) {
+		t.Fatalf("running, profile and boot default: %q, want %s", got, system)
+	}
+	vm.AwaitSSH("box", "! grep sshure-once /boot/grub/grub.cfg /boot/grub/grubenv")
 }

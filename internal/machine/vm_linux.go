@@ -17,9 +17,9 @@ import (
 type VM struct {
 	Login
 
-	console   string
-	arguments []string
-	powerOff  func()
+	console, disk string
+	arguments     []string
+	powerOff      func()
 }
 
 // StartVM boots a VM that lasts as long as the test, and waits for its sshd.
@@ -29,11 +29,12 @@ func StartVM(t testing.TB) *VM {
 	hostKey, err := os.ReadFile(image + "/host.pub")
 	check(t, err)
 	run(t, `qemu-img create -f qcow2 -F raw -b "$1/disk.img" "$2/disk"`, image, dir)
-	vm := &VM{Login: newLogin(t, image+"/first", "127.0.0.1", port, string(hostKey)), console: dir + "/console"}
+	vm := &VM{Login: newLogin(t, image+"/first", "127.0.0.1", port, string(hostKey)), console: dir + "/console", disk: dir + "/disk"}
 	vm.patience = 15 * time.Minute
 	vm.arguments = []string{
-		"-accel", "tcg", "-m", "1024", "-display", "none", "-serial", "file:" + vm.console,
-		"-drive", "if=virtio,file=" + dir + "/disk", "-device", "virtio-rng-pci",
+		"-accel", "tcg", "-m", "1024", "-display", "none", "-no-reboot",
+		"-chardev", "file,id=console,append=on,path=" + vm.console, "-serial", "chardev:console",
+		"-drive", "if=virtio,file=" + vm.disk, "-device", "virtio-rng-pci",
 		"-nic", fmt.Sprintf("user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:%d-:22", port),
 	}
 	vm.powerOn()
@@ -42,16 +43,20 @@ func StartVM(t testing.TB) *VM {
 }
 
 func (vm *VM) powerOn() {
-	vm.powerOff = sshuretest.Background(vm.t, exec.Command("qemu-system-x86_64", vm.arguments...))
+	// Each boot gets a new QEMU, since its emulator crawls after a reset.
+	loop := append([]string{"-c", `while qemu-system-x86_64 "$@"; do :; done`, "sh"}, vm.arguments...)
+	vm.powerOff = sshuretest.Background(vm.t, exec.Command("sh", loop...))
 }
 
 // PowerCut kills QEMU, and starts it again.
 func (vm *VM) PowerCut() {
 	vm.powerOff()
+	// The disk is locked until QEMU has gone.
+	vm.await("the disk", func() (string, error) { return "", exec.Command("qemu-img", "info", vm.disk).Run() })
 	vm.powerOn()
 }
 
-// AwaitConsole waits until the guest has printed text, since the last power cut.
+// AwaitConsole waits until the guest has printed text.
 func (vm *VM) AwaitConsole(text string) {
 	vm.t.Helper()
 	vm.await(text, func() (string, error) {

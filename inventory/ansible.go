@@ -31,6 +31,8 @@ type ansibleGroup struct {
 	priority int
 	parents  []*ansibleGroup
 	depth    int // the longest way up to "all"; 0 until measured
+	// measuring is set once its depth is asked for, which shows a circle.
+	measuring bool
 }
 
 type ansibleHost struct {
@@ -114,15 +116,21 @@ func (g *ansibleGroup) measure(below int) error {
 	if g.depth > 0 || g.name == "all" && g.parents == nil {
 		return nil
 	}
-	if below > maxGroupDepth {
+	if g.measuring {
 		return errorAt(g.at, "the group %q is among its own children", g.name)
 	}
+	g.measuring = true
 	depth := 1
 	for _, parent := range g.parents {
-		if err := parent.measure(below + 1); err != nil {
-			return err
+		if below < maxGroupDepth {
+			if err := parent.measure(below + 1); err != nil {
+				return err
+			}
 		}
 		depth = max(depth, parent.depth+1)
+	}
+	if below+depth > maxGroupDepth {
+		return errorAt(g.at, "groups are nested deeper than the limit of %d, at %q", maxGroupDepth, g.name)
 	}
 	g.depth = depth
 	return nil

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/inventory"
 	"github.com/sshure/sshure/sshuretest"
 )
 
@@ -199,4 +200,18 @@ func generate(r *rand.Rand, ini bool) files {
 	r.Shuffle(len(sections), func(i, j int) { sections[i], sections[j] = sections[j], sections[i] })
 	tree["hosts"] = strings.Join(sections, "")
 	return tree
+}
+
+func TestGroupDepthIsLimitedInEitherOrder(t *testing.T) {
+	const depth = 1001
+	for _, step := range []int{1, -1} {
+		var text strings.Builder
+		for i := range depth {
+			fmt.Fprintf(&text, "[g%d:children]\ng%d\n", 5000+step*i, 5000+step*(i+1))
+		}
+		fmt.Fprintf(&text, "[g%d]\nweb\n", 5000+step*depth)
+		if _, err := inventory.Load(files{"hosts": text.String()}.write(t)); err == nil || !strings.Contains(err.Error(), "limit of 1000") {
+			t.Errorf("step %d: %v", step, err)
+		}
+	}
 }

@@ -88,6 +88,7 @@ Exit status: 0 if every host is ok, 1 if any is not, 2 for bad usage or input.`,
 	root.SetErr(a.stderr)
 	root.Flags().SortFlags = false
 	a.register(root)
+	_ = root.RegisterFlagCompletionFunc("jump", a.completeHosts) // It fails only for an unknown flag.
 	for _, verb := range verbs {
 		root.AddCommand(verb(a))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
+	"github.com/spf13/pflag"
 )
 
 // TestManPages also makes the pages for scripts/release, which keeps their
@@ -17,6 +18,7 @@ func TestManPages(t *testing.T) {
 	dir := cmp.Or(os.Getenv("SSHURE_MAN_DIR"), t.TempDir())
 	root := newApp(os.Stdin, os.Stdout, os.Stderr).rootCommand()
 	root.DisableAutoGenTag = true
+	nameValues(root)
 	if err := doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "sshure", Manual: "sshure manual"}, dir); err != nil {
 		t.Fatal(err)
 	}
@@ -26,6 +28,9 @@ func TestManPages(t *testing.T) {
 		if err != nil || !cmd.HasSubCommands() && !strings.Contains(string(page), ".SH EXAMPLE") {
 			t.Errorf("%s has no page with an example: %v", cmd.CommandPath(), err)
 		}
+		if !strings.Contains(string(page), "=TIME") {
+			t.Errorf("the page of %s does not name --timeout's value", cmd.CommandPath())
+		}
 		for _, verb := range cmd.Commands() {
 			if verb.IsAvailableCommand() {
 				check(verb)
@@ -33,4 +38,17 @@ func TestManPages(t *testing.T) {
 		}
 	}
 	check(root)
+}
+
+// nameValues makes the pages show a flag's value as --help does. The generator
+// would show its default.
+func nameValues(cmd *cobra.Command) {
+	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		if name, usage := pflag.UnquoteUsage(flag); usage != flag.Usage {
+			flag.DefValue, flag.Usage = name, usage
+		}
+	})
+	for _, verb := range cmd.Commands() {
+		nameValues(verb)
+	}
 }

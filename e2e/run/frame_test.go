@@ -112,6 +112,9 @@ func TestCompletionAndHelp(t *testing.T) {
 	if got := testbin.OK(t, home, "__complete run", "root@w"); !strings.HasPrefix(got.Stdout, "root@web1\nroot@web2\n:") {
 		t.Errorf("got %v", got)
 	}
+	if got := testbin.OK(t, home, "__complete run", "-J", "d"); !strings.HasPrefix(got.Stdout, "db\n:") {
+		t.Errorf("got %v", got)
+	}
 	if got := testbin.OK(t, home, "--version"); !strings.HasPrefix(got.Stdout, "sshure version ") {
 		t.Errorf("got %v", got)
 	}

@@ -3,7 +3,6 @@ package soak
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net"
 	"sync/atomic"
@@ -20,10 +19,7 @@ import (
 	"github.com/sshure/sshure/tunnel"
 )
 
-var (
-	payload   = bytes.Repeat([]byte("0123456789abcde\n"), 2048)
-	errDamage = errors.New("the job reported success, but other bytes came back")
-)
+var payload = bytes.Repeat([]byte("0123456789abcde\n"), 2048)
 
 // A job sends the payload to the host, and returns what came back.
 type job func(context.Context) ([]byte, error)
@@ -90,7 +86,7 @@ func (r *rig) run(name string, job job) error {
 	case err != nil:
 		r.broken.Add(1)
 	case !bytes.Equal(got, payload):
-		r.Errorf("%s: %v", name, errDamage)
+		r.Errorf("%s reported success, but other bytes came back", name)
 	default:
 		r.done.Add(1)
 	}

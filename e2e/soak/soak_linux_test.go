@@ -43,7 +43,7 @@ func TestNothingPilesUp(t *testing.T) {
 	outage := min(max(length/200, 2*pace), 6*time.Second)
 	r := newRig(t)
 
-	r.recover()
+	r.awaitWorking()
 	first := settled()
 	t.Logf("at the start: %+v", first)
 	for round, start := 0, time.Now(); round < len(faults) || time.Since(start) < length; round++ {
@@ -57,7 +57,7 @@ func TestNothingPilesUp(t *testing.T) {
 
 		var now usage
 		flat := eventually(func() bool {
-			r.recover()
+			r.awaitWorking()
 			now = settled()
 			return now.goroutines <= first.goroutines && now.descriptors <= first.descriptors && now.heap <= first.heap+heapSlack
 		})
@@ -87,8 +87,8 @@ func (r *rig) load() (stop func()) {
 	return func() { cancel(); running.Wait() }
 }
 
-// recover returns once every job has worked again.
-func (r *rig) recover() {
+// awaitWorking returns once every job has worked again.
+func (r *rig) awaitWorking() {
 	for name, job := range r.jobs {
 		var err error
 		if !eventually(func() bool { err = r.run(name, job); return err == nil }) {
@@ -115,7 +115,6 @@ type usage struct {
 func settled() (now usage) {
 	eventually(func() bool {
 		before := now
-		// The count comes before the collection, whose finalizers would close a forgotten file.
 		open, _ := os.ReadDir("/proc/self/fd")
 		now.goroutines, now.descriptors = runtime.NumGoroutine(), len(open)
 		return now == before

@@ -68,7 +68,7 @@ list() {
 command -v gzip >/dev/null || compress=false
 # sudo changes $HOME, and a start-up file may have changed the folder.
 case $SUDO_USER in '' | *[!A-Za-z0-9._-]*) ;; *) eval "HOME=~$SUDO_USER" ;; esac
-printf '%s\0' "$flavor" "$compress" "$(date +%s)" "$(id -u)" "$(cd "$HOME" 2>/dev/null && pwd -P || pwd -P)"
+printf '%s\0' "$flavor" "$compress" "$(date +%s)" "$(id -u)" "$(cd "$HOME" 2>/dev/null || :; pwd -P)"
 if [ -d "$root" ]; then
 	cd -P "$root" || exit 3
 	root=.

@@ -68,7 +68,7 @@ var fingerprintForm = regexp.MustCompile(`(?i)^(?:(?:SHA256:)?([a-z0-9+/]{43})=?
 func (t *truster) addFingerprint(text string) error {
 	switch match := fingerprintForm.FindStringSubmatch(strings.TrimSpace(text)); {
 	case match == nil:
-		return errors.New("want a fingerprint as ssh-keygen -l prints it, such as SHA256:Qx7...")
+		return errors.New("want a fingerprint such as SHA256:Qx7..., as ssh-keygen -l prints it")
 	case match[1] != "":
 		t.fingerprints = append(t.fingerprints, "SHA256:"+match[1])
 	default:

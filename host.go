@@ -34,8 +34,9 @@ type Host struct {
 	Jump string
 	// Via is a jump host with settings of its own. It wins over Jump.
 	Via *Host
-	// Proxy, if set, opens the connection to the first hop in place of TCP.
-	Proxy func(ctx context.Context, network, address string) (net.Conn, error)
+	// Proxy, if set, opens the connection to the first hop in place of TCP. Make
+	// it a pointer: hosts share a connection only if theirs are the same.
+	Proxy Dialer
 
 	// IdentityFiles and CertificateFiles come before those of ssh_config.
 	IdentityFiles    []string
@@ -66,6 +67,11 @@ type Host struct {
 	Command, SessionType string
 	// Origin says where the host was described, such as "hosts.yml:12".
 	Origin string
+}
+
+// A Dialer opens connections, as a [net.Dialer], a SOCKS client or a [Conn] does.
+type Dialer interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Hosts returns a Host for each name.

@@ -47,7 +47,7 @@ func (h *hop) dialOnce(ctx context.Context) (net.Conn, error) {
 		h.proxy, err = transport.StartCommand(ctx, line, h.Settings.Bool(sshconfig.ProxyUseFdpass), show)
 		return h.proxy, err
 	case h.host.Proxy != nil:
-		return h.host.Proxy(ctx, "tcp", h.address())
+		return h.host.Proxy.DialContext(ctx, "tcp", h.address())
 	default:
 		return transport.TCP(ctx, h.Settings, limit)
 	}

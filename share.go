@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unsafe"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -91,8 +90,7 @@ func (t *Target) shareKey() string {
 	var key strings.Builder
 	for _, hop := range append([]*Target{t}, t.Jumps...) {
 		fmt.Fprintf(&key, "%t %q %q %q ", hop.jump, hop.account(), hop.configFile, []string{hop.query.Host, hop.query.Command, hop.query.SessionType})
-		// %p of a function is its code, which closures that lead to different networks share.
-		fmt.Fprintf(&key, "%p %t ", *(*unsafe.Pointer)(unsafe.Pointer(&hop.host.Proxy)), hop.host.Password != nil)
+		fmt.Fprintf(&key, "%p %t ", hop.host.Proxy, hop.host.Password != nil)
 		for _, override := range hop.query.Overrides {
 			fmt.Fprintf(&key, "%q ", override.Line)
 		}

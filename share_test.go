@@ -9,13 +9,17 @@ import (
 	"github.com/sshure/sshure/sshuretest"
 )
 
+type detour struct{ address string }
+
+func (d *detour) DialContext(ctx context.Context, network, _ string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, network, d.address)
+}
+
 func TestProxiesToDifferentNetworksAreNotShared(t *testing.T) {
 	t.Parallel()
 	client, host, _ := oneHost(t, sshuretest.Config{})
 	for _, relay := range []*sshuretest.Relay{sshuretest.NewRelay(t, host), sshuretest.NewRelay(t, host)} {
-		through := sshure.Host{Name: "h", Proxy: func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, relay.Addr())
-		}}
+		through := sshure.Host{Name: "h", Proxy: &detour{relay.Addr()}}
 		connected(t, client, through)
 		connected(t, client, through)
 		if n := relay.Connections(); n != 1 {

@@ -81,7 +81,7 @@ func FromEnv() (Config, error) {
 		if err != nil {
 			return c, fmt.Errorf("PROXMOX_VE_SSH_SOCKS5_SERVER: %w", err)
 		}
-		c.Node.Proxy = dialer.(proxy.ContextDialer).DialContext
+		c.Node.Proxy = dialer.(proxy.ContextDialer)
 	}
 	return c, nil
 }

@@ -194,8 +194,15 @@ func (s *search) failed(host sshure.Host) (sshure.Host, string, error) {
 	if i := slices.IndexFunc(s.silent, func(h sshure.Host) bool { return h.Address != "" }); i >= 0 {
 		return s.silent[i], problem.Error(), nil
 	}
-	host.Proxy = func(context.Context, string, string) (net.Conn, error) { return nil, problem }
+	host.Proxy = &deadEnd{problem}
 	return host, problem.Error(), nil
+}
+
+// A deadEnd is the route to a node that no address leads to.
+type deadEnd struct{ problem error }
+
+func (d *deadEnd) DialContext(context.Context, string, string) (net.Conn, error) {
+	return nil, d.problem
 }
 
 // interfaces returns the addresses of a node's interfaces, the likeliest first.

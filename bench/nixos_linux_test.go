@@ -32,7 +32,7 @@ func BenchmarkNixOS(b *testing.B) {
 		r.home.Setenv("NIX_SSHOPTS", "-F "+r.tuned)
 		r.home.Setenv("PATH", os.Getenv("PATH")+":"+filepath.Join(sshuretest.Tools(), "bin"))
 		program := testbin.Path(r.b)
-		r.home.WriteFile("nix.conf", "substituters =\nbuild-users-group =\nsandbox-paths = /bin /usr /lib /lib64? "+program+"\n") //nolint:misspell // Nix's own word
+		r.home.WriteFile("nix.conf", "substituters =\nbuild-users-group =\nsandbox-paths = /bin /usr /lib /lib64? "+program+"\n")
 		expression := r.home.WriteFile("closure.nix", closure)
 
 		var system string

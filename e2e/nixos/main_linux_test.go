@@ -30,7 +30,7 @@ func newController(t *testing.T, login machine.Login) *controller {
 	login.Setenv("NIX_CONF_DIR", login.Dir)
 	login.Setenv("PATH", filepath.Dir(sshuretest.Program(t, "nix"))+":"+os.Getenv("PATH"))
 	// A store at another root is built in a sandbox, which then needs a shell.
-	login.WriteFile("nix.conf", "substituters =\nbuild-users-group =\nsandbox-paths = /bin /usr /lib /lib64?\n") //nolint:misspell // Nix's own word
+	login.WriteFile("nix.conf", "substituters =\nbuild-users-group =\nsandbox-paths = /bin /usr /lib /lib64?\n")
 	key, err := os.ReadFile(login.Key + ".pub")
 	if err != nil {
 		t.Fatal(err)

@@ -41,7 +41,7 @@ save_path() {
 	echo "$count $1 $2" >>saved/list || fail "cannot write to $DIR"
 	parent=$2
 	while parent=${parent%/*} && [ -n "$parent" ]; do
-		! is_folder "$parent" || echo "$parent"
+		! is_folder "$parent" || readlink -f "$parent"
 	done >>saved/parents
 }
 
@@ -76,36 +76,46 @@ changed() {
 	return 1
 }
 
-# put_back SAVED LIVE touches only what differs, and replaces each file in one rename.
+# go_to FOLDER fails if a link now leads elsewhere. The owner of a watched folder
+# may swap links under root, but not the folder that root stands in.
+go_to() { cd -P "$1" && [ "$PWD" = "$1" ]; }
+
+# put_back SAVED ./NAME touches only what differs, and replaces each file in one rename.
 put_back() (
 	if ! exists "$1"; then
 		rm -rf "$2"
 	elif is_folder "$1"; then
 		is_folder "$2" || { rm -f "$2" && mkdir "$2"; } || exit
-		set_mode "$(stat -c %a "$1")" "$(stat -c %u:%g "$1")" "$2"
-		for entry in "$2"/* "$2"/.[!.]* "$2"/..?*; do
-			exists "$1/${entry##*/}" || ! exists "$entry" || rm -rf "$entry"
+		folder=${PWD%/}${2#.}
+		set_mode "$(stat -c %a "$1")" "$(stat -c %u:%g "$1")" "$folder"
+		go_to "$folder" || exit
+		for entry in ./* ./.[!.]* ./..?*; do
+			exists "$1/$entry" || ! exists "$entry" || rm -rf "$entry"
 		done
 		for entry in "$1"/* "$1"/.[!.]* "$1"/..?*; do
-			! exists "$entry" || put_back "$entry" "$2/${entry##*/}"
+			! exists "$entry" || put_back "$entry" "./${entry##*/}"
 		done
 	elif ! exists "$2" || [ "$(describe "$1")" != "$(describe "$2")" ]; then
 		! is_folder "$2" || rm -rf "$2"
 		# mv would follow a link to a folder.
 		[ ! -d "$2" ] || rm -f "$2"
-		new=${2%/*}/.sshure-$ID
-		rm -f "$new"
+		new=./.sshure-$ID
 		# A hard link needs no free space. A mounted file, or one on a file
 		# system without modes, can only be written in place.
-		{ cp -a "$1" "$new" || ln -f "$1" "$new"; } && mv -f "$new" "$2" && exit
+		{ cp -aT --remove-destination "$1" "$new" || ln -fn "$1" "$new"; } && mv -f "$new" "$2" && exit
 		rm -f "$new"
-		[ -f "$1" ] && [ ! -L "$2" ] && cat "$1" >"$2"
+		[ -f "$1" ] && [ ! -L "$2" ] || exit
+		if [ -O . ]; then cat "$1" >"$2"; else dd if="$1" of="$2" oflag=nofollow; fi
 	fi
 )
 
-set_mode() {
-	[ "$(stat -c '%a %u:%g' "$3")" = "$1 $2" ] || { chown -h "$2" "$3"; chmod "$1" "$3"; }
-}
+# set_mode MODE OWNER FOLDER. Only root can enter a folder whatever its mode.
+set_mode() (
+	[ "$(stat -c '%a %u:%g' "$3")" != "$1 $2" ] || exit 0
+	! is_root || { go_to "$3" && set -- "$1" "$2" .; } || exit
+	chown "$2" "$3"
+	chmod "$1" "$3"
+)
 
 restore_paths() {
 	stubborn=
@@ -120,8 +130,8 @@ restore_paths() {
 		[ "$kind" != accounts ] || [ -e account.changed ] || continue
 		differs "$number" "$path" || continue
 		mark "restored.$kind"
-		# If a link above the path has moved, as on NixOS, the files are now another's.
-		(cd -P "${path%/*}/" && [ "$PWD" = "$(cat "$DIR/saved/$number.parent")" ] && put_back "$DIR/saved/$number" "./${path##*/}")
+		# A link above the path may have moved, as on NixOS, to files that are not ours.
+		(go_to "$(cat "saved/$number.parent")" && put_back "$DIR/saved/$number" "./${path##*/}")
 		! differs "$number" "$path" || stubborn="$stubborn $number "
 	done <saved/list
 }

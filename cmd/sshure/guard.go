@@ -62,7 +62,7 @@ With no CMD, report how the host's latest guard ended.`,
 				return badUsage("--new-address takes one host")
 			}
 			view := report.View[access.Outcome]{Text: describeGuard, Warnings: func(o access.Outcome) []string { return o.Warnings }}
-			return eachChange(cmd.Context(), a, hosts, view, func(ctx context.Context, conn *sshure.Conn) (access.Outcome, error) {
+			err = eachChange(cmd.Context(), a, hosts, view, func(ctx context.Context, conn *sshure.Conn) (access.Outcome, error) {
 				if !describesChange {
 					return access.Verdict(ctx, conn, a.sudo)
 				}
@@ -70,6 +70,10 @@ With no CMD, report how the host's latest guard ended.`,
 				change.Progress = a.steps(conn.Host(), len(hosts))
 				return access.Guard(ctx, conn, change)
 			})
+			if err == nil && (change.NewPort != 0 || change.NewAddress != "") {
+				a.suggestInclude("the new route")
+			}
+			return err
 		},
 	}
 	flags := cmd.Flags()

@@ -15,7 +15,11 @@ import (
 )
 
 func stateCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "state", Short: "Copy the managed keys out or in, or archive a host's"}
+	cmd := &cobra.Command{
+		Use:     "state",
+		Short:   "Copy the managed keys out or in, or archive a host's",
+		Example: "  sshure state export /media/safe/sshure",
+	}
 	cmd.AddCommand(&cobra.Command{
 		Use:   "export DIR",
 		Short: "Copy the state to a folder",

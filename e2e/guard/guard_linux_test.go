@@ -85,6 +85,20 @@ func TestWatchUndoAndCheck(t *testing.T) {
 	contains(t, guard(t, m, "failed", "box", "--watch", "/var", "--", "true").Message, "the guard's own files")
 }
 
+func TestRollbackInAnotherAccountsFolder(t *testing.T) {
+	t.Parallel()
+	m := machine.Start(t, machine.Systemd)
+	m.Run("mkdir /srv/app; cd /srv/app; echo old | tee file >mounted; chown -R plain .; mount --bind mounted mounted; echo kept >/opt/other")
+	// This rm stands for an owner who makes the link again each time that it is removed.
+	m.Run(`printf '%s\n' '#!/bin/sh' '/bin/rm "$@"; for f; do case $f in *.sshure-*) ln -s /opt/other "$f"; esac; done' >/usr/local/bin/rm; chmod +x /usr/local/bin/rm`)
+	const change = "cd /srv/app; echo new >file; ln -s /opt/other .sshure-$(readlink /var/lib/sshure/lock); false"
+	guard(t, m, "rolled_back", "box", "--watch", "/srv/app/file", "--watch", "/etc/systemd", "--undo", "ls /etc/systemd/system.control/sshure-guard-*", "--", change)
+	guard(t, m, "rolled_back", "box", "--watch", "/srv/app/mounted", "--", "echo new >/srv/app/mounted; false")
+	if got := m.Run("cat /opt/other /srv/app/file /srv/app/mounted; stat -c %U /opt/other"); got != "kept\nold\nold\nroot" {
+		t.Errorf("after the rollbacks: %q", got)
+	}
+}
+
 func TestLossesBeyondTheKeyFile(t *testing.T) {
 	t.Parallel()
 	m := machine.Start(t, machine.Systemd)

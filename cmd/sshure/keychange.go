@@ -55,12 +55,12 @@ func (k *keyChange) run(ctx context.Context, args []string, start func(context.C
 		return err
 	}
 	k.options.Sudo, k.options.DryRun, k.options.Consent = k.sudo, k.dryRun, k.consentToOnlyWay
-	installed := false
+	managed := false
 	err = show(k.app, len(hosts), report.View[access.Report]{Text: func(r access.Report) string {
-		installed = installed || r.Installed != ""
+		managed = managed || r.Key != ""
 		return k.describe(r)
 	}}, start(ctx, hosts))
-	if installed {
+	if managed {
 		k.suggestInclude("the managed keys")
 	}
 	return err

@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -27,6 +28,8 @@ func TestAdoptNamesTheIncludeLineWhereItIsMissing(t *testing.T) {
 	}
 	s.home = sshuretest.NewHome(t)
 	s.home.Add("web", s.host)
+	s.ok("adopt", "web")
+	s.says(testbin.OK(t, s.home, "guard", "web", "--new-port", strconv.Itoa(s.host.Port), "--", "true").Stderr, "Include")
 	_, line, _ := strings.Cut(testbin.OK(t, s.home, "adopt", "--retire", "web").Stderr, ":\n")
 	s.home.Prepend(line)
 	s.sshGetsIn("web")

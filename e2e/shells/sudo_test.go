@@ -151,3 +151,18 @@ func TestSudoWithoutItsTerminal(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestNothingNeedsAnExecutableFolder(t *testing.T) {
+	t.Parallel()
+	host := newRig(t, sshuretest.Config{
+		Accounts: []sshuretest.Account{{Name: "alice", Sudo: "ALL=(ALL) NOPASSWD: ALL"}},
+		Setup:    defaults("requiretty") + "\nfor dir in /tmp /home; do mount --bind $dir $dir; mount -o remount,bind,noexec $dir; done",
+	})
+	conn := host.login(t, "alice")
+	const try = `file=$(mktemp); chmod +x "$file"; "$file" 2>/dev/null; echo $?; rm "$file"`
+	for _, sudo := range []bool{false, true} {
+		cmd := conn.Shell(t.Context(), strings.Repeat(": a long script\n", 10_000)+try)
+		cmd.Sudo = sudo
+		expect(t, cmd, "126\n", "", 0)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -105,8 +106,12 @@ func (r fileResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReq
 	switch {
 	case conn == nil || plan.Path.IsUnknown() || plan.Sudo.IsUnknown():
 	case req.State.Raw.IsNull():
-		// Reading shows that the account and its sudo work, before anything changes.
-		if _, _, err := plan.read(ctx, conn); errors.As(err, new(sshure.Cause)) {
+		// One read shows that the account and its sudo work, for all the host's files.
+		first, _ := r.readable.LoadOrStore(fmt.Sprint(plan.Host, plan.Sudo.ValueBool()), sync.OnceValue(func() error {
+			_, _, err := plan.read(ctx, conn)
+			return err
+		}))
+		if err := first.(func() error)(); errors.As(err, new(sshure.Cause)) {
 			report(&resp.Diagnostics, plan.Host.ValueString(), err)
 		}
 	case !config.ContentWO.IsNull() && config.Version.IsNull() && !plan.Written.IsUnknown():

@@ -28,9 +28,10 @@ type fleet struct {
 	patience  time.Duration
 	arrivals  arrivals
 
-	hosts sync.Map // of *hostState, by name
-	turns sync.Map // of *sync.RWMutex, by server
-	lent  sync.Map // of io.Closer, by id
+	hosts    sync.Map // of *hostState, by name
+	turns    sync.Map // of *sync.RWMutex, by server
+	readable sync.Map // of func() error, by host and sudo
+	lent     sync.Map // of io.Closer, by id
 }
 
 // A hostState lets one resource log in for all on its host.

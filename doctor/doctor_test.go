@@ -99,7 +99,7 @@ func TestAllNeedsAreCheckedOverOneLogin(t *testing.T) {
 		t.Fatal(err)
 	}
 	daemon := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"Version":"27\u001b"}`) })}
-	go daemon.Serve(listener)
+	go func() { _ = daemon.Serve(listener) }()
 	defer daemon.Close()
 	server.Run("chmod 666 /run/docker.sock")
 

@@ -44,7 +44,7 @@ func session(run func(ssh.Channel, *ssh.Request)) func(ssh.NewChannel) {
 			return
 		}
 		for request := range requests {
-			request.Reply(true, nil)
+			_ = request.Reply(true, nil)
 			if request.Type == "exec" || request.Type == "subsystem" {
 				go run(channel, request)
 			}
@@ -56,9 +56,9 @@ func brokenServers(over <-chan struct{}) map[string]broken {
 	return map[string]broken{
 		"endless-greeting": {raw: func(c net.Conn) { flood(c, nasty+"\n") }},
 		"endless-line":     {raw: func(c net.Conn) { flood(c, "SSH-2.0-"+nasty) }},
-		"endless-garbage":  {raw: func(c net.Conn) { io.WriteString(c, "SSH-2.0-"+nasty+"\r\n"); flood(c, "\xff") }},
-		"silent":           {raw: func(c net.Conn) { io.Copy(io.Discard, c) }},
-		"silent-in-kex":    {raw: func(c net.Conn) { io.WriteString(c, "SSH-2.0-x\r\n"); io.Copy(io.Discard, c) }},
+		"endless-garbage":  {raw: func(c net.Conn) { _, _ = io.WriteString(c, "SSH-2.0-"+nasty+"\r\n"); flood(c, "\xff") }},
+		"silent":           {raw: func(c net.Conn) { _, _ = io.Copy(io.Discard, c) }},
+		"silent-in-kex":    {raw: func(c net.Conn) { _, _ = io.WriteString(c, "SSH-2.0-x\r\n"); _, _ = io.Copy(io.Discard, c) }},
 		"silent-in-auth": {config: func(c *ssh.ServerConfig) {
 			c.PublicKeyCallback = func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) { <-over; return nil, io.EOF }
 		}},
@@ -74,7 +74,7 @@ func brokenServers(over <-chan struct{}) map[string]broken {
 		"endless-rounds":  {config: func(c *ssh.ServerConfig) { c.PublicKeyCallback, c.KeyboardInteractiveCallback = nil, prompts() }},
 		"nasty-algorithm": {config: func(c *ssh.ServerConfig) { c.Ciphers = []string{ssh.InsecureCipherRC4} }},
 		"silent-at-open":  {channel: func(ssh.NewChannel) {}},
-		"nasty-refusal":   {channel: func(open ssh.NewChannel) { open.Reject(ssh.Prohibited, strings.Repeat(nasty, 2000)) }},
+		"nasty-refusal":   {channel: func(open ssh.NewChannel) { _ = open.Reject(ssh.Prohibited, strings.Repeat(nasty, 2000)) }},
 		"silent-at-exec":  {channel: session(func(ssh.Channel, *ssh.Request) {})},
 		"endless-stdout":  {channel: session(func(c ssh.Channel, _ *ssh.Request) { flood(c, nasty) })},
 		"endless-stderr":  {channel: session(func(c ssh.Channel, _ *ssh.Request) { flood(c.Stderr(), nasty) })},

@@ -41,8 +41,8 @@ var routeScenarios = []scenario{
 	{cause: sshure.NotSSH, says: "HTTP/1.1 400", setup: func(s *scene) {
 		s.host.Port = serve(s.T, func(conn net.Conn) {
 			fmt.Fprint(conn, "HTTP/1.1 400 Bad Request\r\n\r\n")
-			conn.(*net.TCPConn).CloseWrite()
-			io.Copy(io.Discard, conn)
+			_ = conn.(*net.TCPConn).CloseWrite()
+			_, _ = io.Copy(io.Discard, conn)
 		})
 	}},
 	{cause: sshure.Throttled, setup: func(s *scene) {
@@ -201,7 +201,7 @@ func wrongKey(s *scene) { s.set("IdentityFile " + s.newKey().Path) }
 
 func foreignCertificate(s *scene) { s.certify(sshuretest.NewCA(s.T), ssh.Certificate{}) }
 
-func hoursFromNow(n time.Duration) uint64 { return uint64(time.Now().Add(n * time.Hour).Unix()) }
+func hoursFromNow(n int64) uint64 { return uint64(time.Now().Unix() + n*3600) }
 
 func (s *scene) newKey() *sshuretest.Key { return sshuretest.NewKey(s.T, sshuretest.Ed25519) }
 

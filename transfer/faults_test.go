@@ -48,6 +48,14 @@ func TestCutLeavesTheOldFiles(t *testing.T) {
 	}
 }
 
+func TestFileWithoutASizeIsNotPushedEmpty(t *testing.T) {
+	t.Parallel()
+	_, err := Push(t.Context(), newRig(t).login(t, "root@host"), "/proc/version", sharedDir(t), Options{})
+	if err == nil || !strings.Contains(err.Error(), "no size") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAbandonedStageIsSwept(t *testing.T) {
 	t.Parallel()
 	conn, dir := newRig(t).login(t, "root@host"), sharedDir(t)

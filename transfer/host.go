@@ -55,6 +55,9 @@ func push(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 	if err != nil {
 		return Result{}, err
 	}
+	if hidesItsSize(src, info) {
+		return Result{}, fmt.Errorf("%s has content but no size, as files in /proc do; push a copy of it", src)
+	}
 	root, err := resolveOnHost(ctx, conn, dst, options)
 	if err != nil {
 		return Result{}, err

@@ -111,6 +111,19 @@ func (f *sourceFile) check(it item) error {
 	return err
 }
 
+func hidesItsSize(name string, info fs.FileInfo) bool {
+	if !info.Mode().IsRegular() || info.Size() > 0 {
+		return false
+	}
+	file, err := os.OpenFile(name, os.O_RDONLY|noWait, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	n, _ := file.Read(make([]byte, 1))
+	return n > 0
+}
+
 func errChanged(name string) error { return fmt.Errorf("%s changed while it was being copied", name) }
 
 // A localFolder is the destination of a pull. No name leads out of it.

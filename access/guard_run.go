@@ -237,10 +237,10 @@ func (g *guardRun) verdict() error {
 	case verdict == "rollback:aborted" && g.objection != nil:
 		why = g.objection
 	case verdict == "rollback:"+phaseWindow && g.obstacle != nil:
-		why = fmt.Errorf("%w: %w", why, g.obstacle)
 		if login, ok := errors.AsType[*sshure.LoginError](g.obstacle); ok && !login.Jump && redialUnreached(login) && g.route == nil {
 			login.Fix = "if the change moves sshd, give --new-port or --new-address"
 		}
+		why = fmt.Errorf("%w: %w", why, g.obstacle)
 	}
 	if problems := g.state.text("problems"); problems != "" {
 		// Wrapping why would make a login error of a host that we are logged in to.

@@ -28,6 +28,7 @@ var faults = []struct {
 	{"emptied keys", `: >~/.ssh/authorized_keys`, nil, "a new login fails"},
 	{"firewall", dropEverything, nil, timedOut},
 	{"failed port change", movePortBadly, []string{"--new-port", "2222"}, timedOut},
+	{"port change that is not announced", `echo Port 2222 >/etc/ssh/sshd_config.d/port.conf`, nil, timedOut},
 	{"hung change", `rm -r ~/.ssh; touch /run/lock/made; sleep 3000`, []string{"--limit", "8s"}, "did not end in time"},
 }
 

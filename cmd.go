@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/remote"
 )
 
@@ -196,7 +197,7 @@ func (c *Cmd) attend(process *remote.Process) error {
 	}
 	var (
 		gate    outputGate
-		tail    tailBuffer
+		tail    = capped.Tail{Limit: 32 << 10}
 		copying sync.WaitGroup
 	)
 	stderr := c.Stderr
@@ -227,7 +228,7 @@ func (c *Cmd) attend(process *remote.Process) error {
 	case gate.failed:
 		return context.Cause(ctx)
 	case exit.Code != 0:
-		return &ExitError{Code: exit.Code, Signal: exit.Signal, Stderr: tail.data}
+		return &ExitError{Code: exit.Code, Signal: exit.Signal, Stderr: tail.Data}
 	}
 	return nil
 }

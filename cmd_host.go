@@ -1,13 +1,11 @@
 package sshure
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/sshure/sshure/internal/remote"
 )
@@ -37,7 +35,7 @@ func (c *Conn) remote() *remote.Host {
 			Broken:   broken,
 			Password: c.sudoPassword,
 			Spare:    c.spare,
-			Timeout:  cmp.Or(c.Client().LoginTimeout, 30*time.Second),
+			Timeout:  c.client.loginTimeout(),
 			Root:     c.Target().Settings.User == "root",
 			Limit:    limit,
 		}

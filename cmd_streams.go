@@ -77,16 +77,6 @@ func (g *outputGate) shut() {
 	g.closed = true
 }
 
-// A tailBuffer keeps the end of what is written to it.
-type tailBuffer struct{ data []byte }
-
-func (t *tailBuffer) Write(p []byte) (int, error) {
-	const keep = 32 << 10
-	t.data = append(t.data, p...)
-	t.data = t.data[max(0, len(t.data)-keep):]
-	return len(p), nil
-}
-
 // An outputPipe is an [io.Pipe] whose reader may leave the end unread, as with a
 // pipe of the operating system.
 type outputPipe struct {

@@ -7,13 +7,11 @@ import (
 	"net"
 	"strings"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/sshure/sshure/internal/budget"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/hostkey"
 	"github.com/sshure/sshure/internal/login"
-	"github.com/sshure/sshure/knownhosts"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -79,7 +77,7 @@ func (h *hop) diagnoseHostKey(e *hostkey.Error) Diagnosis {
 	case hostkey.Unknown:
 		return Diagnosis{Cause: HostKeyUnknown, Certain: true,
 			Message: e.Error(),
-			Fix:     fmt.Sprintf("compare it with the host's own, then: sshure trust %s --fingerprint %s", h.words(), fingerprint(e.Key))}
+			Fix:     fmt.Sprintf("compare it with the host's own, then: sshure trust %s --fingerprint %s", h.words(), pubkey.Fingerprint(e.Key))}
 	case hostkey.Changed:
 		d := Diagnosis{Cause: HostKeyChanged, Certain: true, Fix: h.replaceKeyFix(),
 			Message: e.Error()}
@@ -99,8 +97,6 @@ func (h *hop) diagnoseHostKey(e *hostkey.Error) Diagnosis {
 		Message: e.Error(),
 		Fix:     fmt.Sprintf("sign the host's key again: ssh-keygen -s CA -h -I %s -n %s HOST_KEY.pub", h.Settings.HostName, h.Settings.HostName)}
 }
-
-func fingerprint(key ssh.PublicKey) string { return ssh.FingerprintSHA256(knownhosts.PlainKey(key)) }
 
 func (t *Target) replaceKeyFix() string {
 	return fmt.Sprintf("if the host was reinstalled, get its fingerprint from its console, then: sshure trust %s --replace --fingerprint FP", t.words())

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // A full sshd drops connections at random, and other clients' handshakes are soon
@@ -106,7 +106,7 @@ func (h *hop) makeRoom() bool {
 	}
 	h.skip = append(h.skip, skip...)
 	for _, o := range h.evidence.Offers {
-		if o.Identity != nil && slices.ContainsFunc(skip, func(key ssh.PublicKey) bool { return identity.Same(key, o.Identity.Key) }) {
+		if o.Identity != nil && slices.ContainsFunc(skip, func(key ssh.PublicKey) bool { return pubkey.Same(key, o.Identity.Key) }) {
 			h.earlier = append(h.earlier, o)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/internal/master"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -98,15 +99,15 @@ func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 		Agent: identity.AgentPath(h.Settings), Ask: h.answerSSH(ctx, &passwordSent),
 	}
 	for _, id := range h.ours {
-		if id.Err == nil && (only == nil || identity.Same(id.Key, only)) {
+		if id.Err == nil && (only == nil || pubkey.Same(id.Key, only)) {
 			config.Keys = append(config.Keys, id)
 		}
 	}
 	if only != nil {
 		known := h.identities(ctx)
-		if i := slices.IndexFunc(known, func(id *identity.Identity) bool { return identity.Same(id.Key, only) }); i < 0 {
+		if i := slices.IndexFunc(known, func(id *identity.Identity) bool { return pubkey.Same(id.Key, only) }); i < 0 {
 			config.Keys = append(config.Keys, identity.PublicOnly(only))
-		} else if known[i].Kind == identity.File && !identity.IsCertificate(only) { // or an earlier file would log in first
+		} else if known[i].Kind == identity.File && !pubkey.IsCertificate(only) { // or an earlier file would log in first
 			config.Args = append([]string{"-o", sshconfig.Option(sshconfig.IdentityFile, literal(known[i].Name))}, config.Args...)
 		}
 	}
@@ -124,7 +125,7 @@ func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 		return nil, errors.Join(&systemError{log.Complaints()}, err)
 	}
 	// ssh cannot be held to one key, so a proof goes by the one that it names.
-	other := func(o *login.Offer) bool { return o.Identity == nil || !identity.Same(o.Identity.Key, only) }
+	other := func(o *login.Offer) bool { return o.Identity == nil || !pubkey.Same(o.Identity.Key, only) }
 	if only != nil && !slices.ContainsFunc(e.Offers, func(o *login.Offer) bool { return o.Accepted && !other(o) }) {
 		e.Offers = slices.DeleteFunc(e.Offers, other)
 		return nil, errors.Join(login.ErrRefused, m.Close())

@@ -9,6 +9,7 @@ import (
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/internal/master"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // identities lists the keys that ssh may offer, without the means to sign.
@@ -54,10 +55,10 @@ func (h *hop) identify(key master.Key, known []*identity.Identity) *identity.Ide
 	unknown := &identity.Identity{Kind: identity.File, Name: key.Name}
 	id := unknown
 	for _, other := range known {
-		if other.Key == nil || fingerprint(other.Key) != key.Fingerprint || identity.IsCertificate(other.Key) != key.Certificate {
+		if other.Key == nil || pubkey.Fingerprint(other.Key) != key.Fingerprint || pubkey.IsCertificate(other.Key) != key.Certificate {
 			continue
 		}
-		if h.host.OnlyKey != nil && id != unknown && !identity.Same(id.Key, other.Key) {
+		if h.host.OnlyKey != nil && id != unknown && !pubkey.Same(id.Key, other.Key) {
 			return unknown
 		}
 		if id.Name != key.Name || id == unknown {

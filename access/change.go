@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/keyring"
 )
 
@@ -134,7 +134,7 @@ func (c *change) removes(key ssh.PublicKey) bool {
 	if cert, ok := key.(*ssh.Certificate); ok {
 		authority = cert.SignatureKey
 	}
-	return slices.ContainsFunc(c.old, func(old ssh.PublicKey) bool { return identity.Same(old, key) || identity.Same(old, authority) })
+	return slices.ContainsFunc(c.old, func(old ssh.PublicKey) bool { return pubkey.Same(old, key) || pubkey.Same(old, authority) })
 }
 
 // unfinished adds to err what to do next.

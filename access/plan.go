@@ -14,6 +14,7 @@ import (
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
 	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/keyring"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -87,7 +88,7 @@ func (p *plan) chooseKey() (err error) {
 	usable := p.record.In(keyring.Pending)
 	for _, key := range p.record.In(keyring.Current) {
 		// One that has left the host is not put back: it may have been revoked.
-		if public := key.Public.SSH(); p.verb == adopt && (identity.Same(public, p.login.Key) || len(p.files.lines(public)) > 0) {
+		if public := key.Public.SSH(); p.verb == adopt && (pubkey.Same(public, p.login.Key) || len(p.files.lines(public)) > 0) {
 			usable = append(usable, key)
 		}
 	}
@@ -108,7 +109,7 @@ func (p *plan) chooseKey() (err error) {
 func (p *plan) chooseOld() {
 	for _, key := range p.record.Keys {
 		public := key.Public.SSH()
-		cameBack := identity.Same(public, p.login.Key) || p.verb == rotate && len(p.files.lines(public)) > 0
+		cameBack := pubkey.Same(public, p.login.Key) || p.verb == rotate && len(p.files.lines(public)) > 0
 		if key.Public != p.key.Public && key.State != keyring.Imported && (key.State != keyring.Archived || cameBack) {
 			p.old = append(p.old, public)
 		}
@@ -128,7 +129,7 @@ func (p *plan) chooseOld() {
 		p.warn("no bootstrap key is on record, so there is none to retire")
 	case b.Public.SSH() == nil:
 		p.warn("the first login used a password, which still works; there is no key to retire")
-	case p.record.Key(b.Public) != nil, slices.Contains(p.record.Rescue, b.Public), slices.ContainsFunc(p.Rescue, func(e authkeys.Entry) bool { return identity.Same(e.Key, b.Public.SSH()) }):
+	case p.record.Key(b.Public) != nil, slices.Contains(p.record.Rescue, b.Public), slices.ContainsFunc(p.Rescue, func(e authkeys.Entry) bool { return pubkey.Same(e.Key, b.Public.SSH()) }):
 		p.warn("the bootstrap key %s stays, since it is a managed or rescue key too", b.Public.Fingerprint())
 	case b.State != keyring.Archived || len(p.files.lines(b.Public.SSH())) > 0:
 		p.old = append(p.old, b.Public.SSH())
@@ -139,7 +140,7 @@ func (p *plan) chooseOld() {
 func (c *change) hasSpare(bootstrap *keyring.Bootstrap) bool {
 	stays := func(key keyring.PublicKey) bool { return !c.removes(key.SSH()) && len(c.files.lines(key.SSH())) > 0 }
 	if b := bootstrap; b != nil && b.State == keyring.Current && !c.removes(b.Public.SSH()) {
-		if b.Public.SSH() == nil || identity.IsCertificate(b.Public.SSH()) || stays(b.Public) {
+		if b.Public.SSH() == nil || pubkey.IsCertificate(b.Public.SSH()) || stays(b.Public) {
 			return true
 		}
 	}
@@ -186,7 +187,7 @@ func (p *plan) note(key keyring.Key) func(*keyring.Record) {
 		r.AddKey(key)
 		r.Bootstrap = p.bootstrap
 		r.TwoKeys = slices.ContainsFunc(p.files.conn.Info().Attempts, func(a sshure.Attempt) bool {
-			return a.Outcome == sshure.Accepted && a.Key != nil && !identity.Same(a.Key, p.login.Key)
+			return a.Outcome == sshure.Accepted && a.Key != nil && !pubkey.Same(a.Key, p.login.Key)
 		})
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // prove shows that a login works now, and returns it for the caller to close.
@@ -45,7 +45,7 @@ func acceptedKey(info sshure.Info) sshure.Attempt {
 // outcome returns what became of key among attempts.
 func outcome(attempts []sshure.Attempt, key ssh.PublicKey) sshure.Outcome {
 	for _, attempt := range attempts {
-		if identity.Same(attempt.Key, key) {
+		if pubkey.Same(attempt.Key, key) {
 			return attempt.Outcome
 		}
 	}

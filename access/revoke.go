@@ -15,6 +15,7 @@ import (
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
 	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/keyring"
 )
 
@@ -89,7 +90,7 @@ func (c *change) findSurvivor(ctx context.Context) error {
 
 func (c *change) chooseRevoked() {
 	add := func(key ssh.PublicKey) {
-		if !slices.ContainsFunc(c.old, func(old ssh.PublicKey) bool { return identity.Same(old, key) }) {
+		if !slices.ContainsFunc(c.old, func(old ssh.PublicKey) bool { return pubkey.Same(old, key) }) {
 			c.old = append(c.old, key)
 		}
 	}
@@ -155,7 +156,7 @@ func (c *change) proveAnother(ctx context.Context) error {
 	var candidates []ssh.PublicKey
 	consider := func(key ssh.PublicKey) {
 		untried := outcome(c.files.conn.Info().Attempts, key) == sshure.NotTried
-		if untried && !c.removes(key) && (identity.IsCertificate(key) || len(c.files.lines(key)) > 0) {
+		if untried && !c.removes(key) && (pubkey.IsCertificate(key) || len(c.files.lines(key)) > 0) {
 			candidates = append(candidates, key)
 		}
 	}

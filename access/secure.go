@@ -10,7 +10,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
-	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/keyring"
 )
 
@@ -107,7 +107,7 @@ func (c *change) tryKey(ctx context.Context, p *plan) error {
 	c.noteAdded(target.path, before, target.content)
 
 	// Step 3: prove it, unless the login of step 0 has done just that.
-	if c.report.Installed != "" || len(c.Rescue) > 0 || !identity.Same(c.login.Key, public) {
+	if c.report.Installed != "" || len(c.Rescue) > 0 || !pubkey.Same(c.login.Key, public) {
 		var rescue []ssh.PublicKey
 		for _, entry := range c.Rescue {
 			if len(entry.Options) == 0 { // its own may well shut this machine out
@@ -164,7 +164,7 @@ func (c *change) withdraw(ctx context.Context, p *plan, before authkeys.File, fa
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if c.record.Key(c.key.Public).State != keyring.Pending || identity.Same(c.login.Key, public) {
+	if c.record.Key(c.key.Public).State != keyring.Pending || pubkey.Same(c.login.Key, public) {
 		return despite(failure, "the managed key does not log in", "nothing was removed")
 	}
 	// Once the key is no longer pending, no other controller comes to rely on it.

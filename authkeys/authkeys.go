@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // A File is the content of an authorized_keys file.
@@ -29,7 +31,7 @@ type Entry struct {
 
 // String returns e as a line of the file, without the line break.
 func (e Entry) String() string {
-	key := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(e.Key)))
+	key := pubkey.Text(e.Key)
 	return strings.TrimSpace(e.Options.String() + " " + key + " " + strings.Join(strings.Fields(e.Comment), " "))
 }
 
@@ -49,7 +51,7 @@ func (f File) Entries() []Entry {
 
 // Find returns the lines that hold key, as a user's key or as an authority.
 func (f File) Find(key ssh.PublicKey) []Entry {
-	return slices.DeleteFunc(f.Entries(), func(e Entry) bool { return !same(e.Key, key) })
+	return slices.DeleteFunc(f.Entries(), func(e Entry) bool { return !pubkey.Same(e.Key, key) })
 }
 
 // Add returns f with entry at its end, unless it has that key with those
@@ -70,14 +72,12 @@ func (f File) Remove(keys ...ssh.PublicKey) File {
 	kept := make(File, 0, len(f))
 	for line := range bytes.Lines(f) {
 		entry, ok := parseLine(string(line))
-		if !ok || !slices.ContainsFunc(keys, func(key ssh.PublicKey) bool { return same(entry.Key, key) }) {
+		if !ok || !slices.ContainsFunc(keys, func(key ssh.PublicKey) bool { return pubkey.Same(entry.Key, key) }) {
 			kept = append(kept, line...)
 		}
 	}
 	return kept
 }
-
-func same(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }
 
 // parseLine reads a line as sshd does: a key, or else options and then a key.
 // x/crypto's parser differs: it ends a line at a carriage return, and takes a

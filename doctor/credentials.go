@@ -11,8 +11,8 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/internal/sshd"
-	"github.com/sshure/sshure/knownhosts"
 )
 
 // credentialProblem says why the server takes none of the keys. A reason that
@@ -108,7 +108,7 @@ func (v *view) absence(key ssh.PublicKey, authorities *file) (d *sshure.Diagnosi
 		d = found(sshure.CANotTrusted, "on the host, add the authority's public key to "+cmp.Or(v.path("TrustedUserCAKeys"), "a file named by TrustedUserCAKeys in sshd_config"),
 			"the host does not trust the certificate's authority %s: %s, and no cert-authority line has it", ssh.FingerprintSHA256(cert.SignatureKey), place)
 	} else {
-		text := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+		text := pubkey.Text(key)
 		d = found(sshure.KeyNotAuthorized, "on the host, add this line to "+first+": "+text, "%s is not in %s", describe(key), files)
 		for _, path := range paths {
 			// The start of the text is enough to find a key that was wrapped or mangled.
@@ -206,5 +206,5 @@ func algorithms(key ssh.PublicKey) []string {
 }
 
 func describe(key ssh.PublicKey) string {
-	return "the key " + ssh.FingerprintSHA256(knownhosts.PlainKey(key))
+	return "the key " + pubkey.Fingerprint(key)
 }

@@ -2,42 +2,37 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/remote"
 )
 
 // sftp starts the subsystem and exchanges the protocol's first two packets.
 func (e *exam) sftp(ctx context.Context) error {
-	channel, requests, err := e.conn.OpenSession(ctx)
-	if err != nil {
-		return err
-	}
-	go ssh.DiscardRequests(requests)
-	go io.Copy(io.Discard, channel.Stderr()) //nolint:errcheck // ends with the channel
-	defer channel.Close()
 	result := make(chan error, 1)
-	go func() { result <- e.greetSFTP(channel) }()
+	go func() { result <- e.greetSFTP(ctx) }()
 	select {
 	case err := <-result:
-		return err
+		if err == nil || ctx.Err() == nil {
+			return err
+		}
 	case <-ctx.Done():
-		return unmet(found(sshure.SFTPUnavailable, enableSFTP, "the SFTP subsystem does not answer"), context.Cause(ctx))
 	}
+	return unmet(found(sshure.SFTPUnavailable, enableSFTP, "the SFTP subsystem does not answer"), context.Cause(ctx))
 }
 
 const enableSFTP = "on the host, set `Subsystem sftp internal-sftp` in sshd_config and reload sshd"
 
-func (e *exam) greetSFTP(channel ssh.Channel) error {
+func (e *exam) greetSFTP(ctx context.Context) error {
 	const hello, version = "\x00\x00\x00\x05\x01\x00\x00\x00\x03", 2
-	ok, err := channel.SendRequest("subsystem", true, ssh.Marshal(struct{ Name string }{"sftp"}))
-	if err != nil {
-		return err
-	} else if !ok {
+	channel, err := remote.StartSFTP(ctx, e.conn.OpenSession)
+	if errors.Is(err, remote.ErrRejected) {
 		return unmet(found(sshure.SFTPUnavailable, enableSFTP, "the server has no SFTP subsystem"), nil)
+	} else if err != nil {
+		return err
 	}
 	_, _ = io.WriteString(channel, hello) // a subsystem that has died shows in its answer
 	answer := make([]byte, 256)

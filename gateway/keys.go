@@ -20,12 +20,11 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/durable"
-	"github.com/sshure/sshure/keyring"
 )
 
 func (g *Gateway) makeKeys(client *sshure.Client, dir string) (err error) {
 	if dir == "" {
-		if dir, err = defaultDir(client.Keyring); err != nil {
+		if dir, err = defaultDir(client); err != nil {
 			return err
 		}
 	}
@@ -45,16 +44,15 @@ func (g *Gateway) makeKeys(client *sshure.Client, dir string) (err error) {
 	return nil
 }
 
-func defaultDir(ring *keyring.Keyring) (dir string, err error) {
-	if ring == nil {
-		if ring, err = keyring.Open(""); err != nil {
-			return "", err
-		}
+func defaultDir(client *sshure.Client) (string, error) {
+	ring, err := client.State()
+	if err != nil {
+		return "", err
 	}
 	if file := ring.ConfigFile(); file != "" {
 		return filepath.Dir(file), nil
 	}
-	dir, err = os.UserConfigDir()
+	dir, err := os.UserConfigDir()
 	return filepath.Join(dir, "sshure"), err
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/internal/server"
 )
 
@@ -48,7 +49,7 @@ func (g *Gateway) serve(ctx context.Context, transport net.Conn, open func(user 
 	config := &ssh.ServerConfig{
 		ServerVersion: "SSH-2.0-sshure_gateway",
 		PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-			if !server.SameKey(key, g.clientKey) {
+			if !pubkey.Same(key, g.clientKey) {
 				return nil, errors.New("not this run's key")
 			}
 			return nil, nil

@@ -32,7 +32,7 @@ func (u *upstream) connect(ctx context.Context) (*sshure.Conn, error) {
 	u.mu.Lock()
 	conn := u.conn
 	u.mu.Unlock()
-	if alive(conn) {
+	if conn != nil && !conn.Broken() {
 		return conn, nil
 	}
 
@@ -50,7 +50,7 @@ func (u *upstream) connect(ctx context.Context) (*sshure.Conn, error) {
 	case u.closed:
 		conn.Close()
 		return nil, net.ErrClosed
-	case alive(u.conn):
+	case u.conn != nil && !u.conn.Broken():
 		conn.Close() // another caller came first
 		return u.conn, nil
 	case u.conn != nil:
@@ -80,18 +80,6 @@ func (u *upstream) open(ctx context.Context, channel func(*sshure.Conn) error) e
 		return err
 	}
 	return channel(conn)
-}
-
-func alive(conn *sshure.Conn) bool {
-	if conn == nil {
-		return false
-	}
-	select {
-	case <-conn.Done():
-		return false
-	default:
-		return true
-	}
 }
 
 func (u *upstream) close() {

@@ -4,10 +4,11 @@ import (
 	"crypto"
 	"encoding/pem"
 	"fmt"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // A PublicKey is a key or certificate in a form that compares with == and is
@@ -39,7 +40,7 @@ func (p PublicKey) Fingerprint() string {
 // String returns p as authorized_keys spells it, or "" if p is zero.
 func (p PublicKey) String() string {
 	if key := p.SSH(); key != nil {
-		return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+		return pubkey.Text(key)
 	}
 	return ""
 }

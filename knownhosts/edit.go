@@ -17,6 +17,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/durable"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // lockTimeout is far more than any writer holds the lock.
@@ -80,7 +81,7 @@ func edit(ctx context.Context, path string, host Host, choose func(others []Entr
 	missing := slices.Clone(host.Keys)
 	var others []Entry
 	for _, e := range file.Lookup(name) {
-		same := func(key ssh.PublicKey) bool { return Equal(key, e.Key) }
+		same := func(key ssh.PublicKey) bool { return pubkey.Same(key, e.Key) }
 		switch {
 		case e.Marker != Plain:
 		case slices.ContainsFunc(host.Keys, same):

@@ -1,24 +1,12 @@
 package knownhosts
 
 import (
-	"bytes"
 	"encoding/base64"
 	"errors"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 )
-
-// PlainKey returns the key that a certificate certifies, and any other key as it is.
-func PlainKey(key ssh.PublicKey) ssh.PublicKey {
-	if cert, ok := key.(*ssh.Certificate); ok {
-		return cert.Key
-	}
-	return key
-}
-
-// Equal reports whether a and b are the same key or the same certificate.
-func Equal(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }
 
 // KeyType returns the type of the keys that sign with a host key algorithm.
 // The two differ for RSA only.

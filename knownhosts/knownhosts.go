@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/internal/textfile"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -194,15 +195,15 @@ const (
 // decides it. It does not check a certificate's signature, dates or principals.
 func Judge(entries []Entry, key ssh.PublicKey) (Verdict, Entry) {
 	cert, _ := key.(*ssh.Certificate)
-	signedBy := func(e Entry) bool { return cert != nil && Equal(cert.SignatureKey, PlainKey(e.Key)) }
+	signedBy := func(e Entry) bool { return cert != nil && pubkey.Same(cert.SignatureKey, pubkey.Plain(e.Key)) }
 	var verdict Verdict
 	var decisive Entry
 	for _, e := range entries {
 		switch {
-		case e.Marker == Revoked && (Equal(PlainKey(key), PlainKey(e.Key)) || signedBy(e)):
+		case e.Marker == Revoked && (pubkey.Same(pubkey.Plain(key), pubkey.Plain(e.Key)) || signedBy(e)):
 			return Banned, e
 		case verdict == Trusted:
-		case e.Marker == CertAuthority && signedBy(e), e.Marker == Plain && cert == nil && Equal(key, e.Key):
+		case e.Marker == CertAuthority && signedBy(e), e.Marker == Plain && cert == nil && pubkey.Same(key, e.Key):
 			verdict, decisive = Trusted, e
 		case e.Marker == Plain && cert == nil && (verdict == Unknown || e.Key.Type() == key.Type()):
 			verdict, decisive = Changed, e

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/knownhosts"
 )
 
@@ -155,7 +156,7 @@ func TestParallelWritersLoseNothing(t *testing.T) {
 	content := read(t, path)
 	file := knownhosts.Parse(path, []byte(content))
 	for i := range 24 {
-		if entries := file.Lookup(fmt.Sprint("host", i)); len(entries) != 1 || !knownhosts.Equal(entries[0].Key, key(i)) {
+		if entries := file.Lookup(fmt.Sprint("host", i)); len(entries) != 1 || !pubkey.Same(entries[0].Key, key(i)) {
 			t.Errorf("host%d: %v", i, entries)
 		}
 	}

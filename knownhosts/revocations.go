@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/internal/textfile"
 )
 
@@ -92,7 +93,7 @@ func ParseRevocations(path string, data []byte) (*Revocations, error) {
 		if key == nil {
 			return nil, fmt.Errorf("%s:%d: not a public key", path, i+1)
 		}
-		r.keys[string(PlainKey(key).Marshal())] = true
+		r.keys[string(pubkey.Plain(key).Marshal())] = true
 	}
 	return r, nil
 }
@@ -100,7 +101,7 @@ func ParseRevocations(path string, data []byte) (*Revocations, error) {
 // Contains reports whether key is revoked. A certificate also is if its key
 // or its authority is.
 func (r *Revocations) Contains(key ssh.PublicKey) bool {
-	blob := PlainKey(key).Marshal()
+	blob := pubkey.Plain(key).Marshal()
 	short, long := sha1.Sum(blob), sha256.Sum256(blob) //nolint:gosec // as above
 	if r.keys[string(blob)] || r.keys[string(short[:])] || r.keys[string(long[:])] {
 		return true

@@ -1,7 +1,6 @@
 package nixos
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/internal/sshd"
 )
 
@@ -184,7 +184,7 @@ func judge(settings *sshd.Settings, account sshd.Account, trusted authkeys.File,
 		if cert, ok := key.(*ssh.Certificate); ok {
 			key = cert.SignatureKey
 		} else {
-			declare = string(bytes.TrimSpace(ssh.MarshalAuthorizedKey(key)))
+			declare = pubkey.Text(key)
 		}
 		if slices.ContainsFunc(trusted.Find(key), func(e authkeys.Entry) bool { return !e.Options.Has("command") }) {
 			return nil

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/pkg/sftp"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/remote"
 )
 
 // sftpWidth is how many files are in flight at once, which hides the round
@@ -90,16 +90,10 @@ func (w sftpInput) Write(p []byte) (int, error) {
 
 // subsystem is the server that sshd offers.
 func subsystem(ctx context.Context, conn *sshure.Conn, output io.WriteCloser) (io.WriteCloser, error) {
-	channel, requests, err := conn.OpenSession(ctx)
+	channel, err := remote.StartSFTP(ctx, conn.OpenSession)
 	if err != nil {
 		return nil, err
 	}
-	go ssh.DiscardRequests(requests)
-	context.AfterFunc(ctx, func() { _ = channel.Close() })
-	if ok, err := channel.SendRequest("subsystem", true, ssh.Marshal(struct{ Name string }{"sftp"})); err != nil || !ok {
-		return nil, cmp.Or(err, error(sshure.SFTPUnavailable))
-	}
-	go io.Copy(io.Discard, channel.Stderr()) //nolint:errcheck // unread, it would use up the window
 	go func() {
 		_, _ = io.Copy(output, channel)
 		_ = output.Close()

@@ -118,7 +118,7 @@ func (t *Tunnel) DialContext(ctx context.Context, network, address string) (net.
 	for {
 		conn, replaced := t.current()
 		stream, err := conn.DialContext(ctx, network, address)
-		if err == nil || !isDead(conn) && !errors.Is(err, sshure.ErrUnknown) {
+		if err == nil || !conn.Broken() && !errors.Is(err, sshure.ErrUnknown) {
 			return stream, err
 		}
 		select {
@@ -137,15 +137,6 @@ func (t *Tunnel) current() (*sshure.Conn, <-chan struct{}) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.conn, t.replaced
-}
-
-func isDead(conn *sshure.Conn) bool {
-	select {
-	case <-conn.Done():
-		return true
-	default:
-		return false
-	}
 }
 
 // keep restores the link after each cut, until ctx ends or a login is refused.
@@ -192,7 +183,7 @@ func isRefusal(err error) bool {
 // restore logs in if need be, and starts the remote forwards that are missing.
 // Their ports stay taken until the old sshd process notices the cut.
 func (t *Tunnel) restore(ctx context.Context) error {
-	if isDead(t.conn) {
+	if t.conn.Broken() {
 		conn, err := t.client.ConnectHost(ctx, t.host)
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/cmd/sshure/internal/report"
 	"github.com/sshure/sshure/doctor"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -108,7 +109,7 @@ func (a *app) examine(ctx context.Context, host sshure.Host, options doctor.Opti
 		Credential: report.Attempts([]sshure.Attempt{r.Info.Credential})[0], Attempts: report.Attempts(r.Info.Attempts), Needs: []needResult{}, report: r,
 	}
 	if r.Info.HostKey != nil {
-		c.HostKey = report.Fingerprint(r.Info.HostKey)
+		c.HostKey = pubkey.Fingerprint(r.Info.HostKey)
 	}
 	var first error
 	for _, f := range r.Needs {

@@ -16,6 +16,7 @@ import (
 	"github.com/sshure/sshure/cmd/sshure/internal/report"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/hostkey"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -78,7 +79,7 @@ func (t *truster) addFingerprint(text string) error {
 }
 
 func (t *truster) matches(key ssh.PublicKey) bool {
-	key = knownhosts.PlainKey(key)
+	key = pubkey.Plain(key)
 	return slices.Contains(t.fingerprints, ssh.FingerprintSHA256(key)) || slices.Contains(t.fingerprints, ssh.FingerprintLegacyMD5(key))
 }
 
@@ -98,7 +99,7 @@ func (t *truster) trust(ctx context.Context, host sshure.Host) (trusted, error) 
 		if err != nil {
 			return trusted{}, err
 		}
-		result := trusted{Action: action, Name: key.Name, Type: knownhosts.PlainKey(key.Key).Type(), Fingerprint: report.Fingerprint(key.Key)}
+		result := trusted{Action: action, Name: key.Name, Type: pubkey.Plain(key.Key).Type(), Fingerprint: pubkey.Fingerprint(key.Key)}
 		if !key.Jump || t.app.dryRun {
 			result.Jumps = jumps
 			return result, nil
@@ -115,7 +116,7 @@ func (t *truster) fetch(ctx context.Context, host sshure.Host) (*sshure.HostKey,
 		return key, err
 	}
 	for _, family := range []string{"ssh-ed25519", "ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521", "rsa-sha2-512,rsa-sha2-256"} {
-		if slices.ContainsFunc(strings.Split(family, ","), func(a string) bool { return knownhosts.KeyType(a) == knownhosts.PlainKey(key.Key).Type() }) {
+		if slices.ContainsFunc(strings.Split(family, ","), func(a string) bool { return knownhosts.KeyType(a) == pubkey.Plain(key.Key).Type() }) {
 			continue
 		}
 		narrowed := host

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/cmd/sshure/internal/report"
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -112,7 +112,7 @@ func hostKeyQuestion(keys []*sshure.HostKey) string {
 	b.WriteString("These host keys are not on file:\n")
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	for _, key := range keys {
-		fmt.Fprintf(table, "  %s\t%s\t%s\n", escape.Line(key.Hop), strings.TrimPrefix(key.Key.Type(), "ssh-"), report.Fingerprint(key.Key))
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", escape.Line(key.Hop), strings.TrimPrefix(key.Key.Type(), "ssh-"), pubkey.Fingerprint(key.Key))
 	}
 	table.Flush()
 	b.WriteString("Trust and record them?")

@@ -16,3 +16,15 @@ func (b *Buffer) Write(p []byte) (int, error) {
 	b.Data = append(b.Data, p...)
 	return len(p), nil
 }
+
+// A Tail is a writer that keeps only the last Limit bytes.
+type Tail struct {
+	Limit int
+	Data  []byte
+}
+
+func (t *Tail) Write(p []byte) (int, error) {
+	t.Data = append(t.Data, p...)
+	t.Data = t.Data[max(0, len(t.Data)-t.Limit):]
+	return len(p), nil
+}

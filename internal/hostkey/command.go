@@ -12,6 +12,7 @@ import (
 
 	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -22,9 +23,9 @@ func (c *Check) runCommand(name, purpose string, key ssh.PublicKey) ([]byte, err
 	tokens := map[byte]string{'H': name, 'I': purpose, 't': "NONE", 'f': "NONE", 'K': "NONE"}
 	if key != nil {
 		tokens['t'] = key.Type()
-		tokens['f'] = ssh.FingerprintSHA256(knownhosts.PlainKey(key))
+		tokens['f'] = pubkey.Fingerprint(key)
 		if c.settings.Get(sshconfig.FingerprintHash) == "MD5" {
-			tokens['f'] = "MD5:" + ssh.FingerprintLegacyMD5(knownhosts.PlainKey(key))
+			tokens['f'] = "MD5:" + ssh.FingerprintLegacyMD5(pubkey.Plain(key))
 		}
 		tokens['K'] = base64.StdEncoding.EncodeToString(key.Marshal())
 	}

@@ -1,7 +1,6 @@
 package hostkey
 
 import (
-	"crypto/rsa"
 	"errors"
 	"fmt"
 	"net"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -75,14 +75,14 @@ func (c *Check) refuse(kind Kind, key ssh.PublicKey, where, format string, args 
 }
 
 func (c *Check) inspect(remote net.Addr, key ssh.PublicKey) (finding, error) {
-	plain := knownhosts.PlainKey(key)
+	plain := pubkey.Plain(key)
 	if pinned := c.options.Pinned; pinned != nil {
-		if knownhosts.Equal(knownhosts.PlainKey(pinned), plain) {
+		if pubkey.Same(pubkey.Plain(pinned), plain) {
 			return finding{}, nil
 		}
 		return finding{final: true, problem: c.refuse(Changed, key, "", "the host key of %s is %s, not the expected %s", c.name, Describe(key), Describe(pinned))}, nil
 	}
-	if bits, want := rsaBits(plain), c.settings.Int(sshconfig.RequiredRSASize); bits > 0 && bits < want {
+	if bits, want := pubkey.RSABits(plain), c.settings.Int(sshconfig.RequiredRSASize); bits > 0 && bits < want {
 		return finding{final: true, problem: c.refuse(Weak, key, c.settings.Origin(sshconfig.RequiredRSASize).String(), "the host's RSA key has %d bits, and RequiredRSASize is %d", bits, want)}, nil
 	}
 	for path, list := range c.revoked {
@@ -205,17 +205,8 @@ func checkSignature(cert *ssh.Certificate, principal string) error {
 	return cert.SignatureKey.Verify(whole[:len(whole)-4-len(ssh.Marshal(cert.Signature))], cert.Signature)
 }
 
-func rsaBits(key ssh.PublicKey) int {
-	if crypto, ok := key.(ssh.CryptoPublicKey); ok {
-		if public, ok := crypto.CryptoPublicKey().(*rsa.PublicKey); ok {
-			return public.N.BitLen()
-		}
-	}
-	return 0
-}
-
 // Describe returns a key's type and fingerprint. A certificate counts as its key.
 func Describe(key ssh.PublicKey) string {
-	key = knownhosts.PlainKey(key)
+	key = pubkey.Plain(key)
 	return key.Type() + " " + ssh.FingerprintSHA256(key)
 }

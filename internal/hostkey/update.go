@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -170,5 +171,5 @@ func splitStrings(data []byte) ([][]byte, error) {
 }
 
 func contains(keys []ssh.PublicKey, key ssh.PublicKey) bool {
-	return slices.ContainsFunc(keys, func(k ssh.PublicKey) bool { return knownhosts.Equal(k, key) })
+	return slices.ContainsFunc(keys, func(k ssh.PublicKey) bool { return pubkey.Same(k, key) })
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -68,7 +69,7 @@ func (v *Verifier) For(ctx context.Context, settings *sshconfig.Settings, option
 		c.name = knownhosts.Name(settings.HostName, settings.Port)
 	}
 	if options.Pinned != nil {
-		c.onFile = []knownhosts.Entry{{Key: knownhosts.PlainKey(options.Pinned)}}
+		c.onFile = []knownhosts.Entry{{Key: pubkey.Plain(options.Pinned)}}
 		return c, nil
 	}
 	for _, path := range c.paths(sshconfig.RevokedHostKeys) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -37,7 +38,7 @@ func (c *Check) Verify(remote net.Addr, key ssh.PublicKey) error {
 	defer c.mu.Unlock()
 	if c.accepted != nil {
 		// x/crypto calls again at each new key exchange, when nobody is there to ask.
-		if knownhosts.Equal(knownhosts.PlainKey(c.accepted), knownhosts.PlainKey(key)) {
+		if pubkey.Same(pubkey.Plain(c.accepted), pubkey.Plain(key)) {
 			return nil
 		}
 		return c.Inspect(remote, key)
@@ -138,7 +139,7 @@ func (c *Check) question(problem *Error) string {
 	}
 	files, _ := c.files(sshconfig.UserKnownHostsFile, sshconfig.GlobalKnownHostsFile)
 	for _, file := range files {
-		if same := file.Holding(knownhosts.PlainKey(problem.Key)); len(same) > 0 && same[0].Marker == knownhosts.Plain {
+		if same := file.Holding(pubkey.Plain(problem.Key)); len(same) > 0 && same[0].Marker == knownhosts.Plain {
 			text += "\nThe same key is on file under another name at " + escape.Line(same[0].Where()) + "."
 		}
 	}
@@ -150,7 +151,7 @@ func (c *Check) confirm(problem *Error, text string) error {
 	if c.mode() != modeAsk || c.options.Ask == nil || c.settings.Bool(sshconfig.BatchMode) {
 		return problem
 	}
-	yes, err := c.options.Ask(text+"\nAre you sure you want to continue connecting (yes/no/[fingerprint])? ", ssh.FingerprintSHA256(knownhosts.PlainKey(problem.Key)))
+	yes, err := c.options.Ask(text+"\nAre you sure you want to continue connecting (yes/no/[fingerprint])? ", pubkey.Fingerprint(problem.Key))
 	if err != nil || !yes {
 		return errors.Join(problem, err)
 	}
@@ -197,7 +198,7 @@ func (c *Check) Record(key ssh.PublicKey, replace bool) error {
 }
 
 func (c *Check) write(name string, key ssh.PublicKey, replace bool) error {
-	return c.writeAll(name, []ssh.PublicKey{knownhosts.PlainKey(key)}, replace)
+	return c.writeAll(name, []ssh.PublicKey{pubkey.Plain(key)}, replace)
 }
 
 func (c *Check) writeAll(name string, keys []ssh.PublicKey, replace bool) error {

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"github.com/sshure/sshure/knownhosts"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -129,7 +129,7 @@ func (s *Sources) addToAgent(ctx context.Context, file *keyFile) {
 	// Adding a key again would lift its limits, and a bound connection may not list it.
 	client := agentClient(conn)
 	listed, err := client.List()
-	if err != nil || slices.ContainsFunc(listed, func(key *agent.Key) bool { return Same(key, file.signer.PublicKey()) }) {
+	if err != nil || slices.ContainsFunc(listed, func(key *agent.Key) bool { return pubkey.Same(key, file.signer.PublicKey()) }) {
 		return
 	}
 	lifetime, _ := strconv.ParseUint(words[len(words)-1], 10, 32)
@@ -149,7 +149,7 @@ func SignatureFlags(algorithm string) agent.SignatureFlags {
 
 // Describe names a key that has no path, such as ED25519-CERT "ops".
 func Describe(key ssh.PublicKey, comment string) string {
-	kind := strings.TrimPrefix(knownhosts.PlainKey(key).Type(), "sk-")
+	kind := strings.TrimPrefix(pubkey.Plain(key).Type(), "sk-")
 	kind, _, _ = strings.Cut(strings.TrimPrefix(kind, "ssh-"), "-")
 	kind = strings.ToUpper(strings.TrimSuffix(kind, "@openssh.com"))
 	if strings.HasPrefix(key.Type(), "sk-") {
@@ -159,7 +159,7 @@ func Describe(key ssh.PublicKey, comment string) string {
 		kind, comment = kind+"-CERT", cmp.Or(cert.KeyId, comment)
 	}
 	if comment == "" {
-		return kind + " " + ssh.FingerprintSHA256(knownhosts.PlainKey(key))
+		return kind + " " + pubkey.Fingerprint(key)
 	}
 	return fmt.Sprintf("%s %q", kind, comment)
 }

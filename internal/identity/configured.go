@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -17,7 +18,7 @@ func (s *Sources) certificateFiles() []*Identity {
 	for _, value := range s.Settings.Values(sshconfig.CertificateFile) {
 		file := s.withPub(value.Text)
 		id := &Identity{Kind: File, Name: value.Text, Origin: origin(value.Origin), Key: file.public}
-		if !IsCertificate(file.public) {
+		if !pubkey.IsCertificate(file.public) {
 			id.Key, id.Err = nil, errors.New("it is not a certificate")
 			if file.info == nil {
 				id.Err = file.err
@@ -46,11 +47,11 @@ func (s *Sources) identityFiles() []*Identity {
 		if from != "" || !errors.Is(id.Err, fs.ErrNotExist) {
 			ids = append(ids, id)
 		}
-		if pub != nil && !Same(pub, id.Key) {
+		if pub != nil && !pubkey.Same(pub, id.Key) {
 			// ssh goes by the .pub file even when it is another key's.
 			ids = append(ids, &Identity{Kind: File, Name: path + ".pub", Origin: from, Key: pub})
 		}
-		if IsCertificate(id.Key) && strings.HasSuffix(path, "-cert.pub") {
+		if pubkey.IsCertificate(id.Key) && strings.HasSuffix(path, "-cert.pub") {
 			// A certificate named as an identity may still have its key beside it.
 			id.holders = s.fromFile(s.Files.load(strings.TrimSuffix(path, "-cert.pub")), from).holders
 		}

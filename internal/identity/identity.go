@@ -9,8 +9,6 @@ import (
 	"fmt"
 
 	"golang.org/x/crypto/ssh"
-
-	"github.com/sshure/sshure/knownhosts"
 )
 
 // The kinds of identity.
@@ -105,15 +103,4 @@ func signWith(signer ssh.Signer, data []byte, algorithm string) (*ssh.Signature,
 		return s.SignWithAlgorithm(rand.Reader, data, algorithm)
 	}
 	return signer.Sign(rand.Reader, data)
-}
-
-// IsCertificate reports whether key is one.
-func IsCertificate(key ssh.PublicKey) bool {
-	_, ok := key.(*ssh.Certificate)
-	return ok
-}
-
-// Same is [knownhosts.Equal] for keys that may be nil.
-func Same(a, b ssh.PublicKey) bool {
-	return a != nil && b != nil && knownhosts.Equal(a, b)
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/sshure/sshure/knownhosts"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -45,7 +45,7 @@ func (s *Sources) Rest(ctx context.Context, b *Binding) []*Identity {
 	}
 	certs, files := s.certificateFiles(), s.identityFiles()
 	for _, id := range inAgent {
-		i := slices.IndexFunc(files, func(file *Identity) bool { return Same(file.Key, id.Key) })
+		i := slices.IndexFunc(files, func(file *Identity) bool { return pubkey.Same(file.Key, id.Key) })
 		if i >= 0 {
 			named = append(named, files[i])
 		} else if !s.Settings.Bool(sshconfig.IdentitiesOnly) {
@@ -88,7 +88,7 @@ func certificatesFirst(ids []*Identity) []*Identity {
 	for _, id := range ids {
 		switch {
 		case id.Origin != "":
-		case IsCertificate(id.Key):
+		case pubkey.IsCertificate(id.Key):
 			id.Promoted, certs = len(keys) > 0, append(certs, id)
 		default:
 			keys = append(keys, id)
@@ -117,7 +117,7 @@ func (s *Sources) ForeignFirst(ctx context.Context) string {
 	plan := slices.DeleteFunc(append(s.First(), s.Rest(ctx, nil)...), func(id *Identity) bool { return id.Err != nil })
 	for _, id := range foreign {
 		// A second holder is an agent, which signs for us.
-		if len(plan) > 0 && Same(knownhosts.PlainKey(plan[0].Key), id.Key) && len(plan[0].holders) == 1 && !plan[0].Ours() {
+		if len(plan) > 0 && pubkey.Same(pubkey.Plain(plan[0].Key), id.Key) && len(plan[0].holders) == 1 && !plan[0].Ours() {
 			return id.Name + ": " + id.file.err.Error()
 		}
 	}
@@ -130,8 +130,8 @@ func complete(id *Identity, copies map[string][]*Identity) *Identity {
 	if id.Key == nil {
 		return id
 	}
-	others := copies[blob(knownhosts.PlainKey(id.Key))]
-	if IsCertificate(id.Key) {
+	others := copies[blob(pubkey.Plain(id.Key))]
+	if pubkey.IsCertificate(id.Key) {
 		others = slices.Concat(others, copies[blob(id.Key)])
 	}
 	// A key that hides its public half is matched to its certificate by name.

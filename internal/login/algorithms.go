@@ -1,7 +1,6 @@
 package login
 
 import (
-	"crypto/rsa"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,7 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sys/cpu"
 
-	"github.com/sshure/sshure/knownhosts"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -112,12 +111,9 @@ func (k renamedKey) Type() string { return k.algorithm }
 
 // signatureAlgorithms returns the algorithms that key may sign with, best first.
 func (h *handshake) signatureAlgorithms(key ssh.PublicKey) ([]string, error) {
-	plain := knownhosts.PlainKey(key)
-	if k, ok := plain.(ssh.CryptoPublicKey); ok {
-		least := h.Settings.Int(sshconfig.RequiredRSASize)
-		if r, ok := k.CryptoPublicKey().(*rsa.PublicKey); ok && r.N.BitLen() < least {
-			return nil, fmt.Errorf("%w: RequiredRSASize asks for %d bits", ErrAlgorithm, least)
-		}
+	plain := pubkey.Plain(key)
+	if bits, least := pubkey.RSABits(key), h.Settings.Int(sshconfig.RequiredRSASize); bits > 0 && bits < least {
+		return nil, fmt.Errorf("%w: RequiredRSASize asks for %d bits", ErrAlgorithm, least)
 	}
 	accepted := h.Settings.List(sshconfig.PubkeyAcceptedAlgorithms)
 	var algorithms []string

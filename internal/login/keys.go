@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/sshure/sshure/internal/identity"
-	"github.com/sshure/sshure/knownhosts"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // ErrBadSignature marks a signature that does not verify under its own key.
@@ -38,7 +38,7 @@ func (h *handshake) fill() bool {
 			part = h.Keys.Rest(h.ctx, h.binding)
 		}
 		for _, id := range part {
-			is := func(key ssh.PublicKey) bool { return identity.Same(key, id.Key) }
+			is := func(key ssh.PublicKey) bool { return pubkey.Same(key, id.Key) }
 			if h.Only != nil && !h.proven() {
 				if is(h.Only) && !h.offered(h.Only) {
 					h.queue = []*identity.Identity{id}
@@ -55,7 +55,7 @@ func (h *handshake) fill() bool {
 }
 
 func (h *handshake) offered(key ssh.PublicKey) bool {
-	return slices.ContainsFunc(h.Offers, func(o *Offer) bool { return !o.Probe && o.Identity != nil && identity.Same(o.Identity.Key, key) })
+	return slices.ContainsFunc(h.Offers, func(o *Offer) bool { return !o.Probe && o.Identity != nil && pubkey.Same(o.Identity.Key, key) })
 }
 
 func (h *handshake) pop() *identity.Identity {
@@ -118,7 +118,7 @@ func (h *handshake) settleKey(o *Offer) (again bool) {
 	switch {
 	case h.wire.writes.Load() == h.writes && h.Disconnect == "":
 		// x/crypto found no algorithm that the server announces, and said nothing.
-		o.Err = fmt.Errorf("%w: the server takes %s keys only with SHA-1", ErrAlgorithm, knownhosts.PlainKey(o.Identity.Key).Type())
+		o.Err = fmt.Errorf("%w: the server takes %s keys only with SHA-1", ErrAlgorithm, pubkey.Plain(o.Identity.Key).Type())
 		retry = s.fallback
 	case errors.As(o.Err, &wrong):
 		o.Sent = true

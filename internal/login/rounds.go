@@ -10,6 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -187,6 +188,6 @@ func (h *handshake) abandon() {
 
 func (h *handshake) proven() bool {
 	return slices.ContainsFunc(h.Offers, func(o *Offer) bool {
-		return o.Accepted && o.Identity != nil && identity.Same(o.Identity.Key, h.Only)
+		return o.Accepted && o.Identity != nil && pubkey.Same(o.Identity.Key, h.Only)
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/sshure/sshure/internal/identity"
-	"github.com/sshure/sshure/knownhosts"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // A frontAgent lists our keys before those of the user's agent.
@@ -56,10 +56,10 @@ func (a frontAgent) List() ([]*agent.Key, error) {
 
 func (a frontAgent) SignWithFlags(key ssh.PublicKey, data []byte, flags agent.SignatureFlags) (*ssh.Signature, error) {
 	for _, id := range a.keys {
-		if !identity.Same(id.Key, key) {
+		if !pubkey.Same(id.Key, key) {
 			continue
 		}
-		algorithm := knownhosts.PlainKey(id.Key).Type()
+		algorithm := pubkey.Plain(id.Key).Type()
 		for _, name := range []string{ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSASHA512} {
 			if flags == identity.SignatureFlags(name) {
 				algorithm = name

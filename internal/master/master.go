@@ -20,7 +20,7 @@ import (
 
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
-	"github.com/sshure/sshure/knownhosts"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -128,7 +128,7 @@ func prepare(ctx context.Context, dir string, config Config) ([]string, error) {
 		"RemoteCommand=none", "RequestTTY=no", "Tunnel=no",
 	}
 	if config.HostKey != nil {
-		line := append([]byte("* "), ssh.MarshalAuthorizedKey(knownhosts.PlainKey(config.HostKey))...)
+		line := append([]byte("* "), ssh.MarshalAuthorizedKey(pubkey.Plain(config.HostKey))...)
 		if err := os.WriteFile(filepath.Join(dir, "known"), line, 0o600); err != nil {
 			return nil, err
 		}

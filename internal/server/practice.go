@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -11,6 +10,8 @@ import (
 	"slices"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // A Practice is a host made of folders. It checks credentials as sshd does, but
@@ -85,7 +86,7 @@ func (p *Practice) checkKey(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Perm
 		return nil, errRefused
 	}
 	if _, ok := key.(*ssh.Certificate); ok {
-		checker := ssh.CertChecker{IsUserAuthority: func(ca ssh.PublicKey) bool { return p.UserCA != nil && SameKey(ca, p.UserCA) }}
+		checker := ssh.CertChecker{IsUserAuthority: func(ca ssh.PublicKey) bool { return p.UserCA != nil && pubkey.Same(ca, p.UserCA) }}
 		return checker.Authenticate(conn, key)
 	}
 	rest, err := os.ReadFile(filepath.Join(account.Home, ".ssh", "authorized_keys"))
@@ -93,12 +94,9 @@ func (p *Practice) checkKey(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Perm
 		var authorized ssh.PublicKey
 		var options []string
 		authorized, _, options, rest, err = ssh.ParseAuthorizedKey(rest)
-		if err == nil && len(options) == 0 && SameKey(key, authorized) {
+		if err == nil && len(options) == 0 && pubkey.Same(key, authorized) {
 			return nil, nil
 		}
 	}
 	return nil, errRefused
 }
-
-// SameKey reports whether a and b are one key.
-func SameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }

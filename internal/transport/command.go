@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sshure/sshure/internal/capped"
 )
 
 const (
@@ -37,7 +39,7 @@ type Command struct {
 // is kept, and also copied to show.
 func StartCommand(ctx context.Context, line string, fdpass bool, show func(string)) (*Command, error) {
 	c := &Command{cmd: proxyCommand(context.WithoutCancel(ctx), line), exited: make(chan struct{})}
-	c.stderr.show = show
+	c.stderr = tail{capped.Tail{Limit: keptStderr}, show}
 	c.cmd.Stderr, c.cmd.WaitDelay = &c.stderr, exitPatience
 	if fdpass {
 		err := c.startPassing(ctx)
@@ -129,7 +131,7 @@ func (c *Command) Report() (stderr string, status int) {
 		return "", -1
 	}
 	_ = c.Close()
-	return strings.TrimSpace(string(c.stderr.text)), c.cmd.ProcessState.ExitCode()
+	return strings.TrimSpace(string(c.stderr.Data)), c.cmd.ProcessState.ExitCode()
 }
 
 // LocalAddr is a placeholder, since a command has no address.
@@ -149,13 +151,11 @@ func (*Command) SetWriteDeadline(time.Time) error { return os.ErrNoDeadline }
 
 // A tail keeps the end of what is written to it.
 type tail struct {
-	text []byte
+	capped.Tail
 	show func(string)
 }
 
 func (t *tail) Write(p []byte) (int, error) {
 	t.show(string(p))
-	t.text = append(t.text, p...)
-	t.text = t.text[max(0, len(t.text)-keptStderr):]
-	return len(p), nil
+	return t.Tail.Write(p)
 }

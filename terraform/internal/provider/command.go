@@ -16,6 +16,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/access"
+	"github.com/sshure/sshure/internal/capped"
 )
 
 const (
@@ -114,7 +115,7 @@ func (r commandResource) Create(ctx context.Context, req resource.CreateRequest,
 }
 
 func (r commandResource) run(ctx context.Context, m commandModel, line string, diags *diag.Diagnostics) (string, error) {
-	var out tail
+	out := capped.Tail{Limit: keptOutput}
 	err := r.change(ctx, m.Host, m.arrival(), m.Guarded.ValueBool(), func(conn *sshure.Conn) error {
 		if m.Guarded.ValueBool() {
 			outcome, err := access.Guard(ctx, conn, access.Change{Apply: access.Line(line), Sudo: m.Sudo.ValueBool(), Within: duration(m.Within, "within", 0, diags)})
@@ -133,7 +134,7 @@ func (r commandResource) run(ctx context.Context, m commandModel, line string, d
 		}
 		return err
 	})
-	return string(out), err
+	return string(out.Data), err
 }
 
 // Read has nothing to look at: a command leaves no trace that we know of.
@@ -164,13 +165,4 @@ func (r commandResource) Delete(ctx context.Context, req resource.DeleteRequest,
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 	report(&resp.Diagnostics, m.Host.ValueString(), err)
-}
-
-// A tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-keptOutput):]
-	return len(p), nil
 }

@@ -3,15 +3,14 @@ package provider
 import (
 	"context"
 	"log"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/gateway"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 type gatewayResource struct{ lender }
@@ -81,7 +80,7 @@ func (r gatewayResource) Open(ctx context.Context, req ephemeral.OpenRequest, re
 	m.Ports, _ = types.MapValueFrom(ctx, types.Int64Type, ports)
 	m.Address, m.Port = types.StringValue(g.Addr.Addr().String()), types.Int64Value(int64(g.Addr.Port()))
 	m.PrivateKey, m.PrivateKeyFile = types.StringValue(string(g.PrivateKey)), types.StringValue(g.KeyFile)
-	m.HostKey = types.StringValue(strings.TrimSpace(string(ssh.MarshalAuthorizedKey(g.HostKey))))
+	m.HostKey = types.StringValue(pubkey.Text(g.HostKey))
 	m.KnownHostsFile = types.StringValue(g.KnownHostsFile)
 	diags.Append(resp.Result.Set(ctx, m)...)
 }

@@ -11,9 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // record holds the fields that every verb shares.
@@ -49,19 +48,10 @@ func Attempts(attempts []sshure.Attempt) []Attempt {
 	for i, a := range attempts {
 		out[i] = Attempt{Kind: a.Kind, Name: a.Name, Origin: a.Origin, Outcome: a.Outcome, Detail: a.Detail, Archived: a.Archived}
 		if a.Key != nil {
-			out[i].Type, out[i].Fingerprint = a.Key.Type(), Fingerprint(a.Key)
+			out[i].Type, out[i].Fingerprint = a.Key.Type(), pubkey.Fingerprint(a.Key)
 		}
 	}
 	return out
-}
-
-// Fingerprint returns the fingerprint of key as ssh-keygen -l gives it: that of
-// a certificate is its key's.
-func Fingerprint(key ssh.PublicKey) string {
-	if cert, ok := key.(*ssh.Certificate); ok {
-		key = cert.Key
-	}
-	return ssh.FingerprintSHA256(key)
 }
 
 func newRecord(host string, err error, warnings []string) record {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // Trace returns hooks that describe each step of a login on stderr, for -v.
@@ -30,7 +31,7 @@ func (s *Screen) Trace() *sshure.Trace {
 			say(hop, "key exchange %s, cipher %s (%s)", h.Algorithms.KeyExchange,
 				strings.TrimSpace(h.Algorithms.Write.Cipher+" "+h.Algorithms.Write.MAC), brief(h.Took))
 			if h.HostKey != nil {
-				say(hop, "host key %s %s", h.Algorithms.HostKey, Fingerprint(h.HostKey))
+				say(hop, "host key %s %s", h.Algorithms.HostKey, pubkey.Fingerprint(h.HostKey))
 			}
 			if len(h.Methods) > 0 {
 				say(hop, "server takes %s", strings.Join(h.Methods, ", "))
@@ -39,7 +40,7 @@ func (s *Screen) Trace() *sshure.Trace {
 		Attempt: func(hop string, a sshure.Attempt) {
 			name := strings.TrimSpace(a.Kind + " " + shortPath(a.Name))
 			if a.Key != nil {
-				name += " " + Fingerprint(a.Key)
+				name += " " + pubkey.Fingerprint(a.Key)
 			}
 			say(hop, "%s: %s (%s)", name, describeOutcome(a), brief(a.Took))
 		},

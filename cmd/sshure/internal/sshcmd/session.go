@@ -16,7 +16,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/identity"
-	"github.com/sshure/sshure/knownhosts"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 	"github.com/sshure/sshure/tunnel"
 )
@@ -61,7 +61,7 @@ func (s *session) serve(ctx context.Context) (int, error) {
 func (s *session) warn() {
 	info, at := s.conn.Info(), levelVerbose
 	if info.HostKeyAdded {
-		kind, _, _ := strings.Cut(identity.Describe(knownhosts.PlainKey(info.HostKey), ""), " ")
+		kind, _, _ := strings.Cut(identity.Describe(pubkey.Plain(info.HostKey), ""), " ")
 		s.log.printf(levelInfo, "Warning: Permanently added '%s' (%s) to the list of known hosts.", info.HostKeyName, kind)
 	}
 	if info.Suspect {

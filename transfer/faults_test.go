@@ -120,12 +120,53 @@ func TestPullReplacesLinksThatLeadOut(t *testing.T) {
 	})
 	before := snapshot(t, dir+"/outside")
 	for _, src := range []string{"/first", "/second"} {
-		_, err := Pull(t.Context(), conn, dir+src, dir+"/dst", Options{})
+		_, err := Pull(t.Context(), conn, dir+src+"/", dir+"/dst", Options{})
 		must(t, err)
 		expectCopy(t, dir+src, dir+"/dst")
 	}
 	if !slices.Equal(before, snapshot(t, dir+"/outside")) {
 		t.Error("the folder outside changed")
+	}
+}
+
+func TestTreeDoesNotPassForAFile(t *testing.T) {
+	t.Parallel()
+	host := newRig(t)
+	for _, way := range []string{"gnu", "sftp"} {
+		conn, dir := host.login(t, way+"@host"), sharedDir(t)
+		build(t, dir, map[string]string{"motd/.bashrc": "theirs", "other/a": "a", "file": "f", "home/.bashrc": "mine", "empty/": ""})
+		for _, step := range []struct {
+			src, dst string
+			options  Options
+			allowed  bool
+		}{
+			{"motd", "home", Options{}, false},
+			{"motd", "home/", Options{Force: true}, false},
+			{"motd", "home", Options{DryRun: true}, false},
+			{"file/", "home", Options{}, false},
+			{"file", "home", Options{}, true},
+			{"motd", "new", Options{}, true},
+			{"motd", "new/", Options{Force: true}, true},
+			{"other", "new", Options{}, false},
+			{"other/", "new", Options{}, true},
+			{"other", "new", Options{}, true},
+			{"motd", "empty", Options{}, true},
+			{"other", "empty", Options{Delete: true}, true},
+		} {
+			before := snapshot(t, dir)
+			_, err := Pull(t.Context(), conn, dir+"/"+step.src, dir+"/"+step.dst, step.options)
+			if (err == nil) != step.allowed || err != nil && !slices.Equal(before, snapshot(t, dir)) {
+				t.Errorf("%s, %+v: %v", way, step, err)
+			}
+		}
+	}
+}
+
+func TestLinkDoesNotPassForAFile(t *testing.T) {
+	from, _, err := readListing(strings.NewReader("gnu\x00false\x001\x000\x00/root\x00\x00lrwxrwxrwx 1 1 0 0 /f//\n"), "/f")
+	must(t, err)
+	if from.checkSource("/f") == nil {
+		t.Error("the destination would become a link, which the next pull would follow")
 	}
 }
 

@@ -85,6 +85,10 @@ func Push(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 // Pull makes the local dst a copy of the file or tree src on the host, as [Push]
 // does the other way. Whatever the host sends, nothing is written outside dst,
 // and no copy is setuid or setgid.
+//
+// The host has no say in the names within a folder that already holds files. Such
+// a dst takes a tree only if src ends in a slash, Delete is set, or an earlier
+// Pull of src filled it, which is noted in the client's CacheDir.
 func Pull(ctx context.Context, conn *sshure.Conn, src, dst string, options Options) (Result, error) {
 	if src == "" || dst == "" {
 		return Result{}, errNoPath
@@ -119,15 +123,26 @@ func Pull(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 	if err != nil {
 		return Result{}, err
 	}
+	meant := consent{src: src, delete: options.Delete, cache: conn.Client().CacheDir}
+	if err := meant.check(from, to); err != nil {
+		return Result{}, err
+	}
 	to.ownKeys = ownKeys(conn.Client())
 	p, err := newPlan(from, to, base, strings.HasSuffix(filepath.ToSlash(dst), "/"), options)
 	if err != nil {
 		return Result{}, err
 	}
-	if !options.DryRun && !p.empty() {
-		if err := pullInto(ctx, host, p); err != nil {
-			return Result{}, err
-		}
+	if options.DryRun {
+		return p.result, nil
+	}
+	if !p.empty() {
+		err = pullInto(ctx, host, p)
+	}
+	if from.isDir() {
+		meant.remember(to.root)
+	}
+	if err != nil {
+		return Result{}, err
 	}
 	return p.result, nil
 }

@@ -129,7 +129,7 @@ func (t *tree) top() []string {
 func (t *tree) checkSource(name string) error {
 	if !t.exists() {
 		return fmt.Errorf("%s: %w", name, fs.ErrNotExist)
-	} else if t.entries["."].special() {
+	} else if root := t.entries["."]; root.special() || root.isLink() {
 		return fmt.Errorf("%s is neither a file nor a folder", name)
 	}
 	return nil

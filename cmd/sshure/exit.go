@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -55,6 +56,9 @@ func (a *app) exit(cmd *cobra.Command, err error) int {
 	}
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
+	}
+	if errors.Is(a.screen.Err(), syscall.EPIPE) {
+		return int(exitFailed) // The reader has had enough, which is no news to it.
 	}
 	a.screen.Stderr.Linef("sshure: %v", err)
 

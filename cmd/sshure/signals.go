@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -13,10 +14,21 @@ import (
 // one to the process and one to its group.
 const signalEcho = 500 * time.Millisecond
 
+var errOutputClosed = errors.New("stopped, since the output was closed")
+
 // handleSignals makes a first Ctrl-C or SIGTERM end the verb's context, so that
 // the verb stops its work and reports. A second one ends the program at once.
 // While a local command runs, signals are that command's to act on.
+//
+// Output that nobody reads any more counts as a first Ctrl-C. Dying of SIGPIPE
+// would leave the work on the hosts running.
 func (a *app) handleSignals() (stop func()) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Children would inherit Ignore.
+	a.screen.Closed = func() {
+		if a.local.Load() == nil {
+			a.interrupt(errOutputClosed)
+		}
+	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	// Asking for an ignored hang-up would undo nohup.

@@ -184,6 +184,27 @@ func TestInterruptStopsRemoteCommands(t *testing.T) {
 	host.Run("test ! -e /home/u1/finished")
 }
 
+func TestClosedOutputStopsRemoteCommands(t *testing.T) {
+	home, host := fleet(t, 3, sshuretest.Account{})
+	var stderr bytes.Buffer
+	cmd := testbin.Command(t, home, "run", "--parallel", "2", "web[1-3]", "--", "mkfifo cue; sleep 600 & cat cue; wait")
+	cmd.Stderr = &stderr
+	head, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	sshuretest.Eventually(t, "the commands to start", func() bool { return sleepers(host) == "2" })
+	head.Close()
+	host.Run("echo hello >/home/u1/cue") // The other host stays silent.
+	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(stderr.String(), "1 skipped") {
+		t.Errorf("%v\n%s", cmd.ProcessState, &stderr)
+	}
+	sshuretest.Eventually(t, "the commands to stop", func() bool { return sleepers(host) == "0" })
+}
+
 func TestTimeoutStopsRemoteCommands(t *testing.T) {
 	home, host := fleet(t, 1, sshuretest.Account{})
 	// On a slow machine the limit may end the login instead.

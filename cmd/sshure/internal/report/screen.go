@@ -4,11 +4,13 @@ package report
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"runtime"
 	"sync"
+	"syscall"
 
 	"golang.org/x/term"
 
@@ -21,6 +23,9 @@ type Screen struct {
 	Stdout, Stderr *Stream
 	// JSON makes [Results] write JSON to Stdout in place of text.
 	JSON bool
+	// Closed, if set, is called when a write finds that the reader has gone, as head
+	// does once it has enough. It must not write.
+	Closed func()
 
 	mu sync.Mutex
 	// progressShown is set while the last line of the terminal is the progress line.
@@ -77,7 +82,9 @@ func (s *Stream) write(p []byte) (int, error) {
 		s.screen.midLine = p[len(p)-1] != '\n'
 	}
 	n, err := s.w.Write(p)
-	s.err = cmp.Or(s.err, err)
+	if s.err = cmp.Or(s.err, err); errors.Is(err, syscall.EPIPE) && s.screen.Closed != nil {
+		s.screen.Closed()
+	}
 	return n, err
 }
 

@@ -185,7 +185,7 @@ func (h *handshake) failure(ctx context.Context) error {
 
 func (h *handshake) explain(exit *Exit) error {
 	if h.inSudo {
-		return sudoRefusal(h.stderr.text())
+		return SudoRefusal(h.stderr.text())
 	}
 	return &NoStartError{Output: h.stdout.text() + h.stderr.text(), Exit: exit}
 }

@@ -82,7 +82,7 @@ func TestSudoRefusal(t *testing.T) {
 		"a is not in the sudoers file.\n":                                                      SudoDenied,
 		"sudo: /etc/sudoers is world writable\n":                                               SudoFailed,
 	} {
-		if got := sudoRefusal(text); got.Reason != want {
+		if got := SudoRefusal(text); got.Reason != want {
 			t.Errorf("%q: reason %d, want %d", text, got.Reason, want)
 		}
 	}

@@ -35,9 +35,9 @@ type SudoError struct {
 
 func (e *SudoError) Error() string { return "sudo refused: " + e.Text }
 
-// sudoRefusal reads the messages of sudo and sudo-rs. A denial quotes the
+// SudoRefusal reads the messages of sudo and sudo-rs. A denial quotes the
 // command, which could hold any of these phrases, so the earliest one counts.
-func sudoRefusal(text string) *SudoError {
+func SudoRefusal(text string) *SudoError {
 	phrases := map[string]SudoReason{
 		"sudo is not installed":      SudoMissing,
 		"a password is required":     SudoNeedsPassword,

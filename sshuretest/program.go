@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -27,6 +29,9 @@ func Tools() string {
 
 // Program returns the path of a program in [Tools] or on the machine. A name
 // with a slash, such as "conda/openssh-10.5/bin/ssh", is a path below Tools.
+//
+// A missing program fails the test, or skips it if $SSHURE_TEST_WITHOUT lists
+// the name or its first folder.
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	places := []string{filepath.Join(Tools(), name)}
@@ -37,6 +42,9 @@ func Program(t testing.TB, name string) string {
 		if path, err := exec.LookPath(place); err == nil {
 			return path
 		}
+	}
+	if top, _, _ := strings.Cut(name, "/"); slices.Contains(strings.Fields(os.Getenv("SSHURE_TEST_WITHOUT")), top) {
+		t.Skipf("this run does without %s", name)
 	}
 	t.Fatalf("%s is missing: run scripts/test, or install it", name)
 	return ""

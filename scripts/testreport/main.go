@@ -1,6 +1,6 @@
 // Testreport turns the output of go test -json into a short report: the output
-// of what failed, the slowest packages and tests, and a count. Where $CI is set,
-// a skipped test is a failed one.
+// of what failed, the slowest packages and tests, and a count. Where
+// $SSHURE_TEST_ALL is set, a skipped test is a failed one.
 package main
 
 import (
@@ -16,7 +16,7 @@ import (
 )
 
 func main() {
-	if err := report(os.Stdout, os.Stdin, os.Getenv("CI") != ""); err != nil {
+	if err := report(os.Stdout, os.Stdin, os.Getenv("SSHURE_TEST_ALL") != ""); err != nil {
 		os.Exit(1)
 	}
 }
@@ -47,7 +47,7 @@ func report(w io.Writer, events io.Reader, skipFails bool) error {
 			return err
 		}
 		if skipFails && e.Action == "skip" && e.Test != "" {
-			fmt.Fprintln(w, e.name(), "was skipped, which CI does not allow:")
+			fmt.Fprintln(w, e.name(), "was skipped, but all must run:")
 			e.Action = "fail"
 		}
 		t.add(w, e)

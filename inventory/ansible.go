@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/crypto/ssh"
+
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -22,6 +24,7 @@ type ansible struct {
 	groups map[string]*ansibleGroup
 	hosts  map[string]*ansibleHost
 	order  []*ansibleHost
+	keys   map[[2]string]func() (ssh.Signer, error) // by their text and passphrase
 }
 
 type ansibleGroup struct {
@@ -46,6 +49,7 @@ type ansibleHost struct {
 func (l *loader) startAnsible(dir string) *ansible {
 	if l.ansible == nil {
 		l.ansible = &ansible{loader: l, groups: map[string]*ansibleGroup{}, hosts: map[string]*ansibleHost{}}
+		l.ansible.keys = map[[2]string]func() (ssh.Signer, error){}
 		l.ansible.group("all", sshconfig.Origin{})
 		l.ansible.group("ungrouped", sshconfig.Origin{})
 	}
@@ -108,7 +112,7 @@ func (a *ansible) addPattern(pattern string, at sshconfig.Origin, g *ansibleGrou
 		}
 		maps.Copy(h.vars, vars)
 	}
-	return nil
+	return a.checkSize(at, len(a.order))
 }
 
 // measure sets the depth of g and of the groups above it.
@@ -185,11 +189,14 @@ func (l *loader) finishAnsible() error {
 		if err := hostVars.apply(vars, h.name); err != nil {
 			return err
 		}
-		e := vars.login(h.name, h.at)
+		e := a.login(vars, h.name, h.at)
 		if e.notSSH != nil {
 			l.inv.warn(e.notSSH)
 		}
 		l.inv.join(l.inv.put(e), names...)
+		if err := l.checkSize(h.at, 0); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/sshconfig"
@@ -30,7 +33,7 @@ func (vars variables) first(names ...string) (variable, error) {
 }
 
 // login returns the host that Ansible's ssh connection would log in to.
-func (vars variables) login(name string, at sshconfig.Origin) *entry {
+func (a *ansible) login(vars variables, name string, at sshconfig.Origin) *entry {
 	e := &entry{host: sshure.Host{Name: name}, at: at}
 	h := &e.host
 	get := func(f field, names ...string) variable {
@@ -62,7 +65,18 @@ func (vars variables) login(name string, at sshconfig.Origin) *entry {
 	if v := get(fieldKey, "ansible_ssh_private_key_file", "ansible_private_key_file"); v.text != "" {
 		h.IdentityFiles = []string{localPath("", v.text)}
 	}
-	if v := get(fieldPassword, "ansible_ssh_password", "ansible_ssh_pass", "ansible_password"); v.text != "" {
+	if v := get(fieldKey, "ansible_ssh_private_key", "ansible_private_key"); v.text != "" {
+		passphrase := get(fieldKey, "ansible_ssh_private_key_passphrase", "ansible_private_key_passphrase")
+		if signer, err := a.inlineKey(v.text, passphrase.text); err != nil {
+			e.fault(fieldKey, errorAt(v.at, "ansible_private_key: %v", err))
+		} else {
+			h.Signers, h.IdentityFiles = []ssh.Signer{signer}, nil
+		}
+	}
+	if v := get(fieldKey, "ansible_ssh_pkcs11_provider"); v.text != "" {
+		// Ansible's password is then the token's PIN, which no host may see.
+		h.Options = []string{sshconfig.Option(sshconfig.PKCS11Provider, v.text)}
+	} else if v := get(fieldPassword, "ansible_ssh_password", "ansible_ssh_pass", "ansible_password"); v.text != "" {
 		h.Password = sshure.Password(v.text)
 	}
 	// Most work needs no sudo, so this value may be unusable until it is asked for.
@@ -82,6 +96,22 @@ func (vars variables) login(name string, at sshconfig.Origin) *entry {
 		e.fault(fieldOther, errorAt(v.at, "%s", vaultAdvice))
 	}
 	return e
+}
+
+// inlineKey parses a key once for all the hosts that share it, since a
+// passphrase is slow by design.
+func (a *ansible) inlineKey(text, passphrase string) (ssh.Signer, error) {
+	id := [2]string{text, passphrase}
+	if a.keys[id] == nil {
+		a.keys[id] = sync.OnceValues(func() (ssh.Signer, error) {
+			signer, err := ssh.ParsePrivateKey([]byte(text))
+			if err != nil && passphrase != "" {
+				return ssh.ParsePrivateKeyWithPassphrase([]byte(text), []byte(passphrase))
+			}
+			return signer, err
+		})
+	}
+	return a.keys[id]()
 }
 
 var (

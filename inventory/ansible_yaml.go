@@ -65,8 +65,12 @@ func (a *ansible) readHosts(r *reader, hosts node, g *ansibleGroup) {
 	for _, p := range members(r, hosts) {
 		if hosts.isList() {
 			a.addHost(p.name, p.key.at(), g)
+			r.keep(a.checkSize(p.key.at(), len(a.order)))
 		} else {
 			r.keep(a.addPattern(p.name, p.key.at(), g, readVariables(r, p.value, p.name)))
+		}
+		if r.err != nil {
+			return
 		}
 	}
 }

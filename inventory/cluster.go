@@ -19,6 +19,11 @@ type clusterNode struct {
 // putNodes adds nodes under their names, or else their addresses. An address
 // also selects its node unless several nodes share it.
 func (l *loader) putNodes(nodes []clusterNode) error {
+	if len(nodes) > 0 {
+		if err := l.checkSize(nodes[0].at, len(nodes)); err != nil {
+			return err
+		}
+	}
 	shared := map[string]int{}
 	for _, n := range nodes {
 		shared[n.host.Alias]++

@@ -25,6 +25,8 @@ type Inventory struct {
 	byName   map[string]*entry // also by a cluster node's address
 	groups   map[string][]*entry
 	warnings []string
+
+	memberships int
 }
 
 // An entry is a host and what the files say of it beyond an [sshure.Host].
@@ -62,6 +64,17 @@ func (e *entry) fault(f field, err error) {
 
 // Warnings lists what the files hold that was left out, each with its place.
 func (inv *Inventory) Warnings() []string { return slices.Clone(inv.warnings) }
+
+// Names lists the hosts and then the groups that [Inventory.Select] knows.
+func (inv *Inventory) Names() []string {
+	var names []string
+	for _, e := range inv.entries {
+		if e.notSSH == nil {
+			names = append(names, e.host.Name)
+		}
+	}
+	return append(append(names, slices.Sorted(maps.Keys(inv.groups))...), "all")
+}
 
 func (inv *Inventory) warn(err error) { inv.warnings = append(inv.warnings, err.Error()) }
 
@@ -108,6 +121,7 @@ func (inv *Inventory) put(e *entry, otherNames ...string) *entry {
 }
 
 func (inv *Inventory) join(e *entry, groups ...string) {
+	inv.memberships += len(groups)
 	for _, group := range groups {
 		inv.groups[group] = append(inv.groups[group], e)
 	}
@@ -128,7 +142,7 @@ func (e *entry) merge(later *entry) {
 		h.Port = l.Port
 		delete(e.faults, fieldPort)
 	}
-	if l.IdentityFiles != nil {
+	if l.IdentityFiles != nil || l.Signers != nil {
 		delete(e.faults, fieldKey)
 	}
 	if l.Password != nil {

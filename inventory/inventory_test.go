@@ -192,6 +192,11 @@ hosts:
 `, `
 one options=User=first password={{x`},
 
+	{"ansible with a token's PIN", `
+one ansible_ssh_pkcs11_provider=/p11.so ansible_password=1234
+`, `
+one options=PKCS11Provider /p11.so`},
+
 	{"ansible json", `{
 	"_meta": {"hostvars": {"one": {"ansible_port": 23, "motd": "\ud83d\ude00 a\/b", "ansible_user": {"__ansible_unsafe": "u"}}}},
 	"web": ["one"],
@@ -256,6 +261,9 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		{"hosts:\n  a: {user: [x]}\n", "hosts:2: user must be a single value"},
 		{"hosts:\n  a: 192.0.2.1\n", "hosts:2: a must be a mapping"},
 		{"hosts:\n  a: {jump: b}\n  b: {jump: a}\n", "hosts:2: the jump hosts of a lead in a circle"},
+		{"hosts:\n  a: {jump: [b, b, b]}\n  b: {jump: [c, c, c]}\n  c: {jump: [d, d, d]}\n  d:\n", "more than the limit of 32"},
+		{"hosts: " + strings.Repeat("[", 1002) + strings.Repeat("]", 1002), "hosts:1: values are nested deeper than the limit of 1000"},
+		{"a ansible_private_key=hunter2\n", "hosts:1: ansible_private_key: "},
 		{"nodes:\n- address: a\n- user: b\n", "hosts:3: this host has no address"},
 		{"nodes:\n- address: a\n- address: a\n", "hosts:3: the node \"a:22\" is already listed on line 2"},
 		{"apiVersion: k0sctl.k0sproject.io/v1beta1\nkind: Cluster\nspec:\n  hosts:\n  - ssh:\n      address: $UNSET_NODE\n", "hosts:6: this host has no address"},

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/a8m/envsubst"
@@ -44,7 +45,7 @@ func (l *loader) readK0sctl(path, text string) error {
 				continue
 			}
 			e.host.Name = r.field(n, "hostname")
-			nodes = append(nodes, clusterNode{e, k0sctlGroups(r.field(n, "role"))})
+			nodes = append(nodes, clusterNode{e, k0sctlGroups(k0sctlRole(&r, n))})
 		}
 	}
 	if r.err != nil {
@@ -77,6 +78,24 @@ func k0sctlLogin(r *reader, n node, defaultUser string) sshure.Host {
 		host.Via = &bastion
 	}
 	return host
+}
+
+// k0sctlRole returns a host's role, which two of its installFlags replace.
+func k0sctlRole(r *reader, host node) string {
+	flags := r.texts(host.get("installFlags"), "installFlags")
+	on := func(flag string) bool {
+		return slices.ContainsFunc(flags, func(given string) bool {
+			name, value, _ := strings.Cut(strings.Replace(given, " ", "=", 1), "=")
+			return name == flag && strings.Trim(value, `"'`) != "false"
+		})
+	}
+	switch {
+	case on("--enable-worker"):
+		return "controller+worker"
+	case on("--single"):
+		return "single"
+	}
+	return r.field(host, "role")
 }
 
 // k0sctlGroups returns a role and the roles that it includes.

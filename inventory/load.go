@@ -13,7 +13,11 @@ import (
 	"github.com/sshure/sshure/sshconfig"
 )
 
-const maxFileSize = 64 << 20
+const (
+	maxFileSize = 64 << 20
+	// maxMemberships bounds the groups of all hosts together.
+	maxMemberships = 10_000_000
+)
 
 // Load reads inventory files, or every file in a folder, and merges their hosts
 // by name: what a later file sets wins.
@@ -27,7 +31,7 @@ func Load(paths ...string) (*Inventory, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, file := range files {
+		for _, file := range withoutPasswordFiles(files) {
 			if err := l.read(file, dir); err != nil {
 				return nil, err
 			}
@@ -49,6 +53,17 @@ type loader struct {
 	// ansible gathers a run of Ansible files, since one file's group variables
 	// apply to another's hosts.
 	ansible *ansible
+}
+
+// checkSize refuses an inventory that is too large, or would be with more hosts.
+func (l *loader) checkSize(at sshconfig.Origin, more int) error {
+	switch {
+	case len(l.inv.entries)+more > maxHosts:
+		return errorAt(at, "the inventory has more than the limit of a million (%d) hosts", maxHosts)
+	case l.inv.memberships > maxMemberships:
+		return errorAt(at, "the groups have more than the limit of %d members in all", maxMemberships)
+	}
+	return nil
 }
 
 // notInventory matches what Ansible passes over in an inventory folder.

@@ -42,6 +42,9 @@ func (l *loader) readOwn(root node) error {
 			e = l.inv.put(e)
 			l.inv.join(e, defaultGroups...)
 			l.inv.join(e, groups...)
+			if err := l.checkSize(p.key.at(), 0); err != nil {
+				return err
+			}
 		}
 	}
 	return r.err

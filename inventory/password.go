@@ -1,13 +1,16 @@
 package inventory
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -47,6 +50,30 @@ func readPassword(r *reader, p pair, dir string) sshure.Secret {
 		}
 		return password, nil
 	})
+}
+
+// withoutPasswordFiles leaves out those of a folder's files that another names
+// as a password_file. Read as a list, the password would be shown, and looked up
+// in DNS, as a host's name.
+func withoutPasswordFiles(files []string) []string {
+	if len(files) < 2 {
+		return files
+	}
+	secret := map[string]bool{}
+	for _, file := range files {
+		// A fault in the file is reported when its hosts are read.
+		text, _ := textfile.Read(file, maxFileSize)
+		if !bytes.Contains(text, []byte("password_file")) {
+			continue
+		}
+		root, _ := parseOne(file, string(text))
+		for _, p := range append(root.get("hosts").pairs(), pair{value: root.get("defaults")}) {
+			if path := p.value.get("password_file"); !path.isNull() {
+				secret[localPath(filepath.Dir(file), path.raw.Value)] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(files, func(file string) bool { return secret[localPath("", file)] })
 }
 
 // once lets the hosts that share a source share one answer from it.

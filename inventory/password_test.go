@@ -62,3 +62,15 @@ func TestFailingPasswordSources(t *testing.T) {
 		}
 	}
 }
+
+func TestPasswordFileInAFolderIsNoListOfHosts(t *testing.T) {
+	dir := filepath.Dir(files{
+		"hosts":      "defaults: {password_file: all}\nhosts: {db: {password_file: secrets/db}, web: }",
+		"all":        "hunter1\n",
+		"secrets/db": "hunter2\n",
+		"more":       "cache\n",
+	}.write(t))
+	if got := describe(t, selected(t, load(t, dir))...); got != "db password=hunter2\nweb password=hunter1\ncache" {
+		t.Errorf("the hosts are\n%s", got)
+	}
+}

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// maxHosts bounds the names that the ranges of one call stand for together.
+	// maxHosts bounds the hosts of an inventory, and the names that the ranges of
+	// one call stand for together.
 	maxHosts = 1_000_000
 	// maxPattern keeps a million names within reasonable memory.
 	maxPattern = 1024

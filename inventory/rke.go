@@ -3,12 +3,12 @@ package inventory
 import (
 	"cmp"
 	"errors"
-	"os"
 	"slices"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/textfile"
 )
 
 // An RKENode is what a cluster.yml says of a node beyond how to log in.
@@ -95,7 +95,7 @@ func inlineSigners(key, cert, keyPath string) ([]ssh.Signer, error) {
 	pem := []byte(key)
 	if key == "" {
 		var err error
-		if pem, err = os.ReadFile(keyPath); err != nil {
+		if pem, err = textfile.Read(keyPath, 1<<20); err != nil {
 			return nil, err
 		}
 	}

@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sshure/sshure"
 )
 
-// maxHops bounds a chain of jump hosts, and so ends one that runs in a circle.
-const maxHops = 16
+// maxHops bounds a host's jump hosts with theirs, and so ends a circle of them.
+const maxHops = 32
 
 // Select returns the hosts that patterns name, each once and in the order named.
 // A pattern is "all", a host, a group, a range or a glob. With ! in front it
@@ -59,7 +60,7 @@ func (inv *Inventory) Select(patterns ...string) ([]sshure.Host, error) {
 			continue
 		}
 		leftOut[e] = true
-		host, err := inv.resolve(e, 0)
+		host, err := inv.resolve(e, new(int))
 		if err != nil {
 			return nil, err
 		}
@@ -82,6 +83,9 @@ func setOf(entries []*entry) map[*entry]bool {
 	return set
 }
 
+// ansiblePattern matches patterns that are joined as Ansible joins them.
+var ansiblePattern = regexp.MustCompile(`^[^[]*(,|:[!&])`)
+
 // match returns at least one host, or an error.
 func (inv *Inventory) match(pattern string, r *ranges) ([]*entry, error) {
 	found, err := inv.exact(pattern)
@@ -101,6 +105,9 @@ func (inv *Inventory) match(pattern string, r *ranges) ([]*entry, error) {
 			some = inv.glob(name)
 		}
 		found = append(found, some...)
+	}
+	if len(found) == 0 && ansiblePattern.MatchString(pattern) {
+		return nil, fmt.Errorf("%q matches no host of the inventory; several patterns are several arguments, as in: web db '!web3'", pattern)
 	}
 	if len(found) == 0 {
 		return nil, fmt.Errorf("%q matches no host of the inventory", pattern)
@@ -151,8 +158,8 @@ func (inv *Inventory) glob(pattern string) (found []*entry) {
 }
 
 // resolve returns e's host. A jump host that the inventory lists brings its own
-// address, keys and password.
-func (inv *Inventory) resolve(e *entry, depth int) (sshure.Host, error) {
+// address, keys and password. taken counts the hops.
+func (inv *Inventory) resolve(e *entry, taken *int) (sshure.Host, error) {
 	host := e.host
 	if err := cmp.Or(e.notSSH, e.firstFault()); err != nil || !e.localJump {
 		return host, err
@@ -161,18 +168,18 @@ func (inv *Inventory) resolve(e *entry, depth int) (sshure.Host, error) {
 	if !slices.ContainsFunc(hops, func(hop string) bool { return inv.byName[hop] != nil }) {
 		return host, nil
 	}
-	if depth == maxHops {
-		return host, errorAt(e.at, "the jump hosts of %s lead in a circle", host.Name)
-	}
 	host.Jump = ""
 	for _, hop := range hops {
 		via, listed := sshure.Host{Name: hop}, inv.byName[hop]
 		if listed == e {
 			break // A jump in defaults also lands on the jump host itself.
 		}
+		if *taken++; *taken > maxHops {
+			return host, errorAt(e.at, "the jump hosts of %s lead in a circle, or are more than the limit of %d", host.Name, maxHops)
+		}
 		if listed != nil {
 			var err error
-			if via, err = inv.resolve(listed, depth+1); err != nil {
+			if via, err = inv.resolve(listed, taken); err != nil {
 				return host, err
 			}
 		}

@@ -81,6 +81,7 @@ vaulted
 		"x*":         `"x*" matches no host`,
 		"empty":      `"empty" matches no host`,
 		"web1 !web*": "leaves no host",
+		"db:!web1":   "several patterns are several arguments",
 		"db":         "both a host and a group",
 		"web1 me":    `ansible_connection is "local"`,
 		"all":        "vault.yml:1: this file is encrypted",
@@ -91,5 +92,19 @@ vaulted
 	}
 	if warnings := inv.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "hosts:11: me is left out") {
 		t.Errorf("warnings: %q", warnings)
+	}
+}
+
+func TestK0sctlFlagsReplaceTheRole(t *testing.T) {
+	inv := load(t, files{"hosts": `apiVersion: k0sctl.k0sproject.io/v1beta1
+kind: Cluster
+spec:
+  hosts:
+  - {role: controller, ssh: {address: a}, installFlags: [--enable-worker]}
+  - {role: controller, ssh: {address: b}, installFlags: [--enable-worker=false]}
+  - {role: controller, ssh: {address: c}, installFlags: [--single true]}
+`}.write(t))
+	if got := names(selected(t, inv, "worker")); got != "a c" {
+		t.Errorf("the workers are %q", got)
 	}
 }

@@ -14,8 +14,12 @@ import (
 	"github.com/sshure/sshure/sshconfig"
 )
 
-// maxAliased bounds the values that a document's aliases add to it.
-const maxAliased = 5_000_000
+const (
+	// maxAliased bounds the values that a document's aliases add to it.
+	maxAliased = 5_000_000
+	// maxDepth bounds nesting, and so ends an alias that refers to itself.
+	maxDepth = 1000
+)
 
 // A node is a YAML value that knows its place. One that is absent reads as null.
 type node struct {
@@ -58,8 +62,10 @@ func parseAll(path, text string) ([]node, error) {
 		}
 		root := node{file: path}.child(doc.Content[0])
 		budget := len(text) + maxAliased
-		if !fits(root.raw, &budget, 0) {
-			return nil, root.errorf("aliases refer to themselves, or add more than the limit of %d values", maxAliased)
+		if ok := fits(root.raw, &budget, 0); budget < 0 {
+			return nil, root.errorf("aliases add more than the limit of %d values", maxAliased)
+		} else if !ok {
+			return nil, root.errorf("values are nested deeper than the limit of %d, or an alias refers to itself", maxDepth)
 		}
 		if !root.isNull() {
 			docs = append(docs, root)
@@ -73,7 +79,7 @@ func fits(n *yaml.Node, budget *int, depth int) bool {
 		n = n.Alias
 	}
 	*budget--
-	return *budget >= 0 && depth < 1000 &&
+	return *budget >= 0 && depth <= maxDepth &&
 		!slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return !fits(child, budget, depth+1) })
 }
 

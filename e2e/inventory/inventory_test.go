@@ -3,6 +3,7 @@ package inventory_test
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func TestEveryFormatLogsIn(t *testing.T) {
 	home.WriteFile("key", host.Key.PEM(t, ""))
 	home.WriteFile("gate-key", bastion.Key.PEM(t, ""))
 	home.WriteFile("vars/host_vars/web.yml", fmt.Sprint("ansible_port: ", host.Port))
-	fill := strings.NewReplacer("PORT", fmt.Sprint(host.Port), "GATE", fmt.Sprint(bastion.Port)).Replace
+	fill := strings.NewReplacer("PORT", fmt.Sprint(host.Port), "GATE", fmt.Sprint(bastion.Port), "KEY", strconv.Quote(host.Key.PEM(t, "open"))).Replace
 	for _, format := range []struct {
 		file, text string
 		jumps      int
@@ -29,6 +30,7 @@ func TestEveryFormatLogsIn(t *testing.T) {
 		{"rke", "ssh_key_path: ~/key\nbastion_host: {address: 127.0.0.1, port: GATE, user: alice, ssh_key_path: ~/gate-key}\nnodes: [{address: 127.0.0.1, port: PORT, user: alice}]", 1},
 		{"k0sctl", "apiVersion: k0sctl.k0sproject.io/v1beta1\nkind: Cluster\nspec: {hosts: [{openSSH: {address: alias}}]}", 0},
 		{"ini", "[web]\nweb ansible_host=alias ansible_ssh_common_args='-o ProxyJump=gate'", 1},
+		{"inline", "all: {hosts: {web: {ansible_host: 127.0.0.1, ansible_port: PORT, ansible_user: alice, ansible_private_key_passphrase: open, ansible_private_key: KEY}}}", 0},
 		{"vars/yaml", "all: {hosts: {web: {ansible_host: 127.0.0.1, ansible_port: 1}}, vars: {ansible_user: alice, ansible_private_key_file: ~/key}}", 0},
 	} {
 		logins := func() int { return strings.Count(bastion.Log(), "Accepted publickey") }

@@ -22,6 +22,7 @@ import (
 // An app is one run of the program: what every verb shares.
 type app struct {
 	flags
+	args []string
 	// client is built from the flags before a verb runs, and closed after it.
 	client *sshure.Client
 	screen *report.Screen
@@ -59,6 +60,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	defer a.interrupt(nil)
 	defer a.handleSignals()()
 
+	a.args = args
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)

@@ -2,12 +2,8 @@ package main
 
 import (
 	"context"
-	"strings"
-
-	"github.com/spf13/cobra"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/sshconfig"
 )
 
 // hosts returns the hosts that args name, ready for logins: all their settings
@@ -60,44 +56,4 @@ func (a *app) checkHosts(ctx context.Context, hosts []sshure.Host) error {
 func (a *app) checkHost(ctx context.Context, host sshure.Host) (struct{}, error) {
 	_, err := a.client.Resolve(ctx, host)
 	return struct{}{}, err
-}
-
-func (a *app) completeHosts(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	user, prefix := "", typed
-	if at := strings.LastIndexByte(typed, '@'); at >= 0 {
-		user, prefix = typed[:at+1], typed[at+1:]
-	}
-	var matches []string
-	for _, name := range a.knownNames(cmd.Context()) {
-		if strings.HasPrefix(name, prefix) {
-			matches = append(matches, user+name)
-		}
-	}
-	if len(matches) == 0 {
-		// After "--" the arguments are often local files.
-		return nil, cobra.ShellCompDirectiveDefault
-	}
-	return matches, cobra.ShellCompDirectiveNoFileComp
-}
-
-// knownNames lists the hosts of the inventories, or else of ssh_config.
-func (a *app) knownNames(ctx context.Context) []string {
-	if len(a.inventories) == 0 {
-		config, err := sshconfig.Load(a.configFile)
-		if err != nil {
-			return nil
-		}
-		return config.Aliases()
-	}
-	a.client = &sshure.Client{ConfigFile: a.configFile}
-	defer a.client.Close()
-	if a.loadInventory(ctx) != nil {
-		return nil
-	}
-	hosts, _ := a.inventory.Select()
-	names := make([]string, len(hosts))
-	for i, host := range hosts {
-		names[i] = host.Name
-	}
-	return names
 }

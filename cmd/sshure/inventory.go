@@ -38,7 +38,7 @@ func (a *app) loadInventory(ctx context.Context) error {
 	if a.inventory != nil {
 		return nil
 	}
-	files := slices.DeleteFunc(slices.Clone(a.inventories), func(source string) bool { return source == proxmoxInventory })
+	files := a.inventoryFiles()
 	inv, err := inventory.Load(files...)
 	if err != nil {
 		return err
@@ -57,6 +57,10 @@ func (a *app) loadInventory(ctx context.Context) error {
 	}
 	a.inventory = inv
 	return nil
+}
+
+func (a *app) inventoryFiles() []string {
+	return slices.DeleteFunc(slices.Clone(a.inventories), func(source string) bool { return source == proxmoxInventory })
 }
 
 func (a *app) warn(warnings []string) {

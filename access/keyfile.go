@@ -86,7 +86,11 @@ type keyFiles struct {
 // other routes, and with sudo those of every account.
 func survey(ctx context.Context, conn *sshure.Conn, sudo, wide bool) (*keyFiles, error) {
 	everyone := sudo && wide
-	server, err := sshd.Inspect(ctx, conn, sshd.Query{Sudo: sudo, All: everyone, AnyRoute: wide})
+	query, separator := sshd.Query{Sudo: sudo, All: everyone, AnyRoute: wide}, rand.Text()
+	if !sudo { // sshd's default files come along, and most hosts have no others
+		query.Then = "set -- " + separator + ` "$HOME/.ssh/authorized_keys" "$HOME/.ssh/authorized_keys2"` + "\n" + readScript
+	}
+	server, err := sshd.Inspect(ctx, conn, query)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +113,7 @@ func survey(ctx context.Context, conn *sshure.Conn, sudo, wide bool) (*keyFiles,
 			k.all = append(k.all, &keyFile{account: account, path: path})
 		}
 	}
-	return k, k.read(ctx, k.all...)
+	return k, k.read(ctx, fill(k.all, []byte(server.Then), separator)...)
 }
 
 // of returns the files of one account, in sshd's order.
@@ -143,6 +147,9 @@ func (k *keyFiles) regenerated(f *keyFile) string {
 }
 
 func (k *keyFiles) read(ctx context.Context, files ...*keyFile) error {
+	if len(files) == 0 {
+		return nil
+	}
 	separator := rand.Text()
 	args := []string{separator}
 	for _, f := range files {
@@ -154,17 +161,30 @@ func (k *keyFiles) read(ctx context.Context, files ...*keyFile) error {
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("reading the key files: %w%.300s", err, strings.TrimSuffix(": "+escape.Line(string(bytes.TrimSpace(stderr.Data))), ": "))
 	}
-	fields := bytes.Split(out.Data, []byte(separator))
-	if len(fields) != 3*len(files)+1 {
+	if len(fill(files, out.Data, separator)) > 0 {
 		return errors.New("the key files came back garbled")
 	}
-	for i, f := range files {
-		f.state, f.real, f.content = string(fields[3*i]), string(fields[3*i+1]), fields[3*i+2]
+	return nil
+}
+
+// fill gives files what keyfile_read.sh printed, and returns those it left out.
+func fill(files []*keyFile, out []byte, separator string) (rest []*keyFile) {
+	printed := map[string][][]byte{}
+	for fields := bytes.Split(out, []byte(separator)); len(fields) > 4; fields = fields[4:] {
+		printed[string(fields[0])] = fields[1:4]
+	}
+	for _, f := range files {
+		fields, ok := printed[f.path]
+		if !ok {
+			rest = append(rest, f)
+			continue
+		}
+		f.state, f.real, f.content = string(fields[0]), string(fields[1]), slices.Clip(fields[2])
 		if len(f.content) > maxKeyFile { // one account's file must not hold up the others
 			f.state, f.content = tooLarge, nil
 		}
 	}
-	return nil
+	return rest
 }
 
 // edit applies change to f, and to its new content if another editor came

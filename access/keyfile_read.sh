@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # Prints key files. $1 is a separator that none of them holds, and the rest are
-# their paths. Each comes as its state, its path without links and its content,
-# which is cut off just past the controller's limit.
+# their paths. Each comes as its path, its state, its path without links and its
+# content, which is cut off just past the controller's limit.
 
 separator=$1
 shift
@@ -24,7 +24,7 @@ for path; do
 		while [ -n "$parent" ] && [ ! -e "$parent" ]; do parent=${parent%/*}; done
 		[ ! -d "$parent/" ] || [ -x "$parent/" ] || state=unreadable
 	fi
-	printf '%s' "$state$separator$real$separator"
+	printf '%s' "$path$separator$state$separator$real$separator"
 	case $state in
 	read-only | writable) dd if="./$name" bs=1048576 count=17 2>/dev/null || exit ;;
 	esac

@@ -48,8 +48,8 @@ else
 		fi
 	done
 fi
-locked=''
-trap 'cd /; rm -rf -- "$work"; [ -z "$locked" ] || unlock_keys' EXIT
+held=''
+trap 'cd /; rm -rf -- "$work" ${held:+"$held"}' EXIT
 trap 'exit 1' HUP INT PIPE TERM
 cd -P -- "$work" && [ "$PWD" = "$work" ] && { [ -O . ] || [ ! -O / ]; } || changed
 
@@ -70,7 +70,6 @@ if [ -n "$old_sum" ] && [ -z "$rewrite" ]; then
 fi
 cat >new && sync new || { [ -e new ] || changed; exit 1; }
 
-locked=yes
 lock_keys
 [ ! -L "$file" ] || changed
 sums=$($sum -- new "$file" 2>/dev/null)

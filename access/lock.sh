@@ -47,16 +47,14 @@ await_key_edit() {
 	done
 }
 
-# lock_keys exits with status 75 if the host is busy. Pair it with unlock_keys
-# in an EXIT trap. A home that takes no link (full, read-only) stops no edit.
+# lock_keys exits with status 75 if the host is busy. It sets held to the link,
+# which an EXIT trap must remove. A home that takes no link (full, read-only)
+# stops no edit.
 lock_keys() {
 	for _ in 1 2 3 4 5 6 7 8; do
-		ln -sn "$$" "$KEYS_LOCK" 2>/dev/null && break
+		# shellcheck disable=SC2034 # the caller's trap reads it
+		ln -sn "$$" "$KEYS_LOCK" 2>/dev/null && held=$KEYS_LOCK && break
 		await_key_edit
 	done
 	refuse_guarded ""
-}
-
-unlock_keys() {
-	[ "$(readlink "$KEYS_LOCK")" != "$$" ] || rm -f "$KEYS_LOCK"
 }

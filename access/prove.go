@@ -22,7 +22,7 @@ func prove(ctx context.Context, client *sshure.Client, host sshure.Host, hostKey
 	if err != nil {
 		return nil, err
 	}
-	cmd := conn.Shell(ctx, ":")
+	cmd := conn.Line(ctx, "exit 0")
 	cmd.Sudo = sudo
 	if err := cmd.Run(); err != nil {
 		return nil, errors.Join(err, conn.Close())

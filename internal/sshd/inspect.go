@@ -9,6 +9,7 @@ package sshd
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/capped"
+	"github.com/sshure/sshure/internal/remote"
 )
 
 // ListenerScript defines the shell function find_listener.
@@ -39,6 +41,8 @@ type Query struct {
 	// AnyRoute makes KeyFiles add the files that apply only to logins from other
 	// addresses or to other ports.
 	AnyRoute bool
+	// Then is a script to run afterwards, which so needs no session of its own.
+	Then string
 }
 
 // An Account is a user of the host.
@@ -59,6 +63,7 @@ type Server struct {
 	// the settings may be wrong.
 	Unreadable []string
 	Accounts   []Account // those asked for that exist
+	Then       string    // what Query.Then printed
 
 	openWrt, anyRoute bool
 	login             Login
@@ -79,7 +84,9 @@ func Inspect(ctx context.Context, conn *sshure.Conn, q Query) (*Server, error) {
 	if q.Groups {
 		groups = "yes"
 	}
-	out, err := output(ctx, conn, q.Sudo, ListenerScript+inspectScript, kind, user, groups)
+	end := rand.Text()
+	out, err := output(ctx, conn, q.Sudo, remote.Compact(ListenerScript+inspectScript+"printf "+end+"\n"+q.Then), kind, user, groups)
+	out, s.Then, _ = strings.Cut(out, end)
 	if err == nil && q.Sudo { // sudo changes the environment
 		var session string
 		session, err = output(ctx, conn, false, `printf 'session\0%s\0%s\0' "${SSH_CONNECTION-}" "$HOME"`)

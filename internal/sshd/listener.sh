@@ -23,7 +23,13 @@ find_listener() {
 		ancestor=$parent
 	done
 	if [ -n "$nearest" ]; then
-		line=$({ tr '\0' ' ' <"/proc/$nearest/cmdline" || ps -ww -o args= -p "$nearest"; } 2>/dev/null)
+		# Since 8.2 the title is one string, which needs no program to read it.
+		line=''
+		{ read -r line <"/proc/$nearest/cmdline"; } 2>/dev/null
+		case $line in
+		*' [listener] '*) ;;
+		*) line=$({ tr '\0' ' ' <"/proc/$nearest/cmdline" || ps -ww -o args= -p "$nearest"; } 2>/dev/null) ;;
+		esac
 		line=${line#*sshd: }
 		case ${line%% *} in
 		sshd | */sshd) listener_pid=$nearest listener_command=${line%% \[listener\]*} ;;

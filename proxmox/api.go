@@ -2,11 +2,11 @@ package proxmox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -26,14 +25,16 @@ const (
 	maxReply   = 32 << 20
 )
 
-// errForbidden marks a call that the API's user lacks the privilege for.
-var errForbidden = errors.New("permission denied")
-
 // api is a client for the few calls that we make, all of which only read.
 type api struct {
 	base   *url.URL
 	client http.Client
 	header http.Header
+	// routed is set if it is reached by ssh's jump hosts or proxy, and proxied if by HTTPS_PROXY.
+	routed, proxied bool
+	// credential is what to call the login in messages, and refused is the cause if it fails.
+	credential string
+	refused    sshure.Cause
 }
 
 // newAPI returns a client that goes the way that ssh goes to route.
@@ -42,70 +43,83 @@ func newAPI(ctx context.Context, client *sshure.Client, route sshure.Host, base 
 	if err != nil {
 		return nil, err
 	}
-	transport := &http.Transport{
-		Proxy:           http.ProxyFromEnvironment,
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: insecure}, //nolint:gosec // Only if the user says so.
-	}
-	if route.Proxy != nil || len(target.Jumps) > 0 || target.Settings.Get(sshconfig.ProxyCommand) != "" {
-		transport.Proxy = nil
+	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: insecure}} //nolint:gosec // Only if the user says so.
+	a := &api{base: base, header: http.Header{}, client: http.Client{
+		Transport: transport,
+		Timeout:   cmp.Or(client.LoginTimeout, apiTimeout),
+		// A redirect would carry the password to another server.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	if a.routed = route.Proxy != nil || len(target.Jumps) > 0 || target.Settings.Get(sshconfig.ProxyCommand) != ""; a.routed {
 		transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
 			return client.DialBeside(ctx, route, address)
 		}
+		return a, nil
 	}
-	return &api{base: base, header: http.Header{}, client: http.Client{
-		Transport: transport,
-		Timeout:   apiTimeout,
-		// A redirect would carry the password to another server.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
+	proxy, err := http.ProxyFromEnvironment(&http.Request{URL: base})
+	transport.Proxy, a.proxied = http.ProxyURL(proxy), proxy != nil
+	return a, err
 }
 
 var tokenForm = regexp.MustCompile(`^([^\s=]+@[^\s=]+![^\s=]+)=[!-~]+$`)
 
-// login sets the header that later calls carry. It returns what to call the
-// credential in messages.
-func (a *api) login(ctx context.Context, c Config) (string, error) {
+// login sets the header that later calls carry.
+func (a *api) login(ctx context.Context, c Config) error {
 	switch {
 	case c.Token != nil:
 		token, err := c.Token(ctx)
 		if err != nil {
-			return "", err
+			return err
 		}
 		m := tokenForm.FindStringSubmatch(strings.TrimPrefix(token, "PVEAPIToken="))
 		if m == nil {
-			return "", errors.New("the Proxmox API token must have the form USER@REALM!ID=SECRET")
+			return errors.New("the Proxmox API token must have the form USER@REALM!ID=SECRET")
 		}
 		a.header.Set("Authorization", "PVEAPIToken="+m[0])
-		return "the token " + m[1], nil
+		a.credential, a.refused = "the token "+m[1], sshure.KeyRefused
+		return nil
 	case c.Ticket != nil:
 		ticket, err := c.Ticket(ctx)
 		a.header.Set("Cookie", "PVEAuthCookie="+ticket)
-		return "the ticket", err
+		a.credential, a.refused = "the ticket", sshure.KeyRefused
+		return err
 	case c.Password == nil || c.Username == "":
-		return "", errors.New("no credentials for the Proxmox API: set PROXMOX_VE_API_TOKEN, or PROXMOX_VE_USERNAME and PROXMOX_VE_PASSWORD")
+		return errors.New("no credentials for the Proxmox API: set PROXMOX_VE_API_TOKEN, or PROXMOX_VE_USERNAME and PROXMOX_VE_PASSWORD")
 	}
 	password, err := c.Password(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
+	a.credential, a.refused = "the login of "+c.Username, sshure.PasswordRefused
 	form := url.Values{"username": {c.Username}, "password": {password}}
+	// From version 8 Proxmox wants a code's kind in front of it, and before that it wants none.
+	if c.OTP != "" && !strings.Contains(c.OTP, ":") {
+		form.Set("otp", "totp:"+c.OTP)
+		if err := a.getTicket(ctx, form); !errors.Is(err, sshure.PasswordRefused) && !errors.Is(err, sshure.SecondFactorRequired) {
+			return err
+		}
+	}
 	if c.OTP != "" {
 		form.Set("otp", c.OTP)
 	}
+	return a.getTicket(ctx, form)
+}
+
+func (a *api) getTicket(ctx context.Context, form url.Values) error {
 	reply, err := call[struct {
 		Ticket  string
 		NeedTFA scalar
 	}](ctx, a, "/access/ticket", form)
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("logging in as %s: %w", c.Username, err)
+		return err
 	case reply.NeedTFA.isTrue():
-		return "", fmt.Errorf("the Proxmox API wants a second factor for %s: set PROXMOX_VE_OTP, or use a token", c.Username)
+		return a.noLogin(nil, sshure.SecondFactorRequired, "wants a second factor for "+a.credential, "set PROXMOX_VE_OTP, or use a token")
 	case reply.Ticket == "":
-		return "", errors.New("malformed reply from the Proxmox API to /access/ticket: it has no ticket")
+		return a.malformed("/access/ticket", errors.New("it has no ticket"))
 	}
 	a.header.Set("Cookie", "PVEAuthCookie="+reply.Ticket)
-	return "the user " + c.Username, nil
+	return nil
 }
 
 // call gets path, or posts form to it, and returns the reply's data.
@@ -123,26 +137,19 @@ func call[T any](ctx context.Context, a *api, path string, form url.Values) (dat
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
 	response, err := a.client.Do(request)
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return data, fmt.Errorf("%w\n  fix: name the cluster's /etc/pve/pve-root-ca.pem in SSL_CERT_FILE, or set PROXMOX_VE_INSECURE=true", err)
-	}
 	if err != nil {
-		return data, err
+		return data, a.unreachable(err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusForbidden {
-		return data, fmt.Errorf("%s of the Proxmox API: %w (%s)", path, errForbidden, escape.Line(response.Status))
-	}
 	if response.StatusCode != http.StatusOK {
-		// Proxmox gives its reason in the status line.
-		return data, fmt.Errorf("the Proxmox API refused %s: %s", path, escape.Line(response.Status))
+		return data, a.refusal(path, response)
 	}
 	var reply struct{ Data *T }
 	if err = json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(&reply); err == nil && reply.Data == nil {
 		err = errors.New("it has no data")
 	}
 	if err != nil {
-		return data, fmt.Errorf("malformed reply from the Proxmox API to %s: %w", path, err)
+		return data, a.malformed(path, err)
 	}
 	return *reply.Data, nil
 }

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/internal/escape"
 )
 
 // Check tests all that snippets and disk imports need on the node behind conn:
@@ -18,12 +18,13 @@ import (
 // that the snippets folder of each of storages that it has can be written. It
 // writes no file, and returns what it has found to work.
 func (c *Cluster) Check(ctx context.Context, conn *sshure.Conn, storages []Storage) (passed []string, err error) {
-	if err := c.confirm(ctx, conn); err != nil {
+	node, err := c.shell(ctx, conn)
+	if err != nil {
 		return nil, err
 	}
 	tool := func(argv ...string) func() error {
 		return func() error {
-			_, err := asRoot(ctx, conn, argv...)
+			_, err := node.run(ctx, argv...)
 			return err
 		}
 	}
@@ -31,7 +32,7 @@ func (c *Cluster) Check(ctx context.Context, conn *sshure.Conn, storages []Stora
 	for _, s := range storages {
 		if s.On(conn.Host().Name) {
 			names = append(names, "snippets on "+s.ID)
-			tests = append(tests, func() error { return checkFolder(ctx, conn, s) })
+			tests = append(tests, func() error { return checkFolder(ctx, node, s) })
 		}
 	}
 	// Each of these programs takes about a second to start.
@@ -50,11 +51,15 @@ func (c *Cluster) Check(ctx context.Context, conn *sshure.Conn, storages []Stora
 }
 
 // checkFolder tests that files can be written to the snippets folder of s.
-func checkFolder(ctx context.Context, conn *sshure.Conn, s Storage) error {
+func checkFolder(ctx context.Context, node shell, s Storage) error {
+	unusable := func(reason string) error {
+		return need(sshure.PathNotWritable, fmt.Sprintf("storage %s: cannot write to %s: %s", s.ID, s.Dir, reason),
+			"see on the node whether it is mounted and active: pvesm status --storage "+s.ID)
+	}
 	// Linux takes no name this long. So tee's complaint about it shows that sudo
 	// ran tee and that tee reached the folder, and no file is made.
 	probe := func() (string, error) {
-		_, err := asRoot(ctx, conn, "tee", path.Join(s.Dir, strings.Repeat("x", maxName+1)))
+		_, err := node.run(ctx, "tee", path.Join(s.Dir, strings.Repeat("x", maxName+1)))
 		if complaint, ok := errors.AsType[*toolError](err); ok {
 			return strings.TrimSpace(complaint.stderr[strings.LastIndex(complaint.stderr, ":")+1:]), nil
 		}
@@ -62,9 +67,13 @@ func checkFolder(ctx context.Context, conn *sshure.Conn, s Storage) error {
 	}
 	const reached = "File name too long"
 	reason, err := probe()
-	if err == nil && reason != reached {
-		// Proxmox mounts a storage, and makes its folders, when it is first used.
-		if _, err = asRoot(ctx, conn, "pvesm", "status", "--storage", s.ID); err == nil {
+	// Proxmox mounts a storage, and makes its folders, when it is first used. A
+	// folder below a mount point that is empty would take the file too.
+	if err == nil && (reason != reached || s.mounted) {
+		var status string
+		if status, err = node.run(ctx, "pvesm", "status", "--storage", s.ID); inactive.MatchString(status) {
+			return unusable("the storage is not active")
+		} else if err == nil {
 			reason, err = probe()
 		}
 	}
@@ -72,15 +81,14 @@ func checkFolder(ctx context.Context, conn *sshure.Conn, s Storage) error {
 		return err
 	}
 	if reason == reached {
-		options, err := conn.Command(ctx, "findmnt", "-n", "-o", "VFS-OPTIONS", "-T", s.Dir).Output()
+		options, err := node.Command(ctx, "findmnt", "-n", "-o", "VFS-OPTIONS", "-T", s.Dir).Output()
 		if err != nil || !scalar(strings.TrimSpace(string(options))).has("ro") {
 			return nil // A write has its own check, so findmnt is not needed.
 		}
 		reason = "Read-only file system"
 	}
-	return &sshure.NeedError{Diagnosis: sshure.Diagnosis{
-		Cause: sshure.PathNotWritable, Certain: true,
-		Message: escape.Line(fmt.Sprintf("storage %s: cannot write to %s: %s", s.ID, s.Dir, reason)),
-		Fix:     escape.Line("see on the node whether it is mounted and active: pvesm status --storage " + s.ID),
-	}}
+	return unusable(reason)
 }
+
+// inactive matches a line of pvesm status, which starts with a name, a type and a state.
+var inactive = regexp.MustCompile(`(?m)^\S+ +\S+ +inactive `)

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,13 +34,16 @@ type node struct {
 	name    string
 	offline bool
 	ip      string // the address that the cluster itself uses
+	// fingerprint is the SHA-256 of its API's certificate, in upper-case hex.
+	fingerprint string
 }
 
 // nodeName is Proxmox's own rule. It also keeps a name from reading as user@host.
 var nodeName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?$`)
 
 // Open logs in to the API and lists the nodes. The API is reached through the
-// jump hosts or proxy that client would use for the endpoint's host.
+// jump hosts or proxy that client would use for the endpoint's host. An error
+// that is no [*APIError] means bad input.
 func Open(ctx context.Context, client *sshure.Client, config Config) (*Cluster, error) {
 	base, err := config.endpoint()
 	if err != nil {
@@ -49,11 +53,8 @@ func Open(ctx context.Context, client *sshure.Client, config Config) (*Cluster, 
 	if c.api, err = newAPI(ctx, client, config.route(base.Hostname()), base, config.Insecure); err != nil {
 		return nil, err
 	}
-	credential, err := c.api.login(ctx, config)
-	if err == nil {
-		if err = c.listNodes(ctx); err != nil {
-			err = fmt.Errorf("listing nodes with %s: %w", credential, err)
-		}
+	if err = c.api.login(ctx, config); err == nil {
+		err = c.listNodes(ctx)
 	}
 	if err != nil {
 		c.Close()
@@ -86,18 +87,22 @@ func names(hostname, node string) bool {
 }
 
 func (c *Cluster) listNodes(ctx context.Context) error {
-	listed, err := call[[]struct{ Node, Status string }](ctx, c.api, "/nodes", nil)
+	listed, err := call[[]struct {
+		Node, Status string
+		Fingerprint  string `json:"ssl_fingerprint"`
+	}](ctx, c.api, "/nodes", nil)
 	if err != nil {
 		return err
 	}
 	for _, n := range listed {
 		if !nodeName.MatchString(n.Node) || c.node(n.Node) != nil {
-			return fmt.Errorf("malformed reply from the Proxmox API to /nodes: it has a node called %q", n.Node)
+			return c.api.malformed("/nodes", fmt.Errorf("it has a node called %q", n.Node))
 		}
-		c.nodes = append(c.nodes, &node{name: n.Node, offline: n.Status == "offline"})
+		fingerprint := strings.ToUpper(strings.ReplaceAll(n.Fingerprint, ":", ""))
+		c.nodes = append(c.nodes, &node{name: n.Node, offline: n.Status == "offline", fingerprint: fingerprint})
 	}
 	if len(c.nodes) == 0 {
-		return errors.New("malformed reply from the Proxmox API to /nodes: it has no node")
+		return c.api.malformed("/nodes", errors.New("it has no node"))
 	}
 	slices.SortFunc(c.nodes, func(a, b *node) int { return cmp.Compare(a.name, b.name) })
 
@@ -106,13 +111,16 @@ func (c *Cluster) listNodes(ctx context.Context) error {
 		Type, Name, IP string
 		Online, Local  scalar
 	}](ctx, c.api, "/cluster/status", nil)
-	if err != nil && !errors.Is(err, errForbidden) {
+	if err != nil && !isForbidden(err) {
 		return err
 	}
 	var local *node
 	for _, s := range status {
 		if n := c.node(s.Name); n != nil && s.Type == "node" {
-			n.ip, n.offline = s.IP, n.offline || s.Online != "" && !s.Online.isTrue()
+			n.offline = n.offline || s.Online != "" && !s.Online.isTrue()
+			if ip, err := netip.ParseAddr(s.IP); err == nil {
+				n.ip = ip.String()
+			}
 			if s.Local.isTrue() {
 				local = n
 			}
@@ -120,10 +128,11 @@ func (c *Cluster) listNodes(ctx context.Context) error {
 	}
 	host := c.api.base.Hostname()
 	c.endpoint = cmp.Or(c.only(func(n *node) bool { return names(host, n.name) || n.ip == host || len(c.nodes) == 1 }), local)
-	if c.endpoint == nil && c.config.account() != "" {
+	if c.endpoint == nil {
+		addresses := resolve(ctx, host)
 		c.endpoint = c.only(func(n *node) bool {
-			addresses, _ := c.interfaces(ctx, n) // A node that does not answer is not the endpoint.
-			return slices.Contains(addresses, host)
+			own, _ := c.interfaces(ctx, n) // A node that does not answer is not the endpoint.
+			return slices.ContainsFunc(own, func(address string) bool { return slices.Contains(addresses, address) })
 		})
 	}
 	return nil
@@ -152,35 +161,4 @@ func (c *Cluster) Hosts() []sshure.Host {
 		hosts[i].Name, hosts[i].Password, hosts[i].Origin = n.name, nil, "proxmox:"
 	}
 	return hosts
-}
-
-// Has reports whether the cluster has a node called name.
-func (c *Cluster) Has(name string) bool { return c.node(name) != nil }
-
-// confirm makes sure that conn leads to the node it is named after, and that
-// the node is a working part of the cluster.
-func (c *Cluster) confirm(ctx context.Context, conn *sshure.Conn) error {
-	name := conn.Host().Name
-	n := c.node(name)
-	if n == nil {
-		return fmt.Errorf("%s is not a node of the cluster", name)
-	}
-	if n.offline {
-		return fmt.Errorf("the cluster says that the node %s is offline, although its sshd answers", name)
-	}
-	found, err := hostname(ctx, conn)
-	if err != nil {
-		return err
-	}
-	// An address that the user gave is taken on trust, unless it is plainly
-	// another node's.
-	if !names(found, name) && slices.ContainsFunc(c.nodes, func(n *node) bool { return names(found, n.name) }) {
-		return fmt.Errorf("the address of %s leads to the node %s", name, found)
-	}
-	return nil
-}
-
-func hostname(ctx context.Context, conn *sshure.Conn) (string, error) {
-	out, err := conn.Command(ctx, "hostname").Output()
-	return strings.TrimSpace(string(out)), err
 }

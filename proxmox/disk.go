@@ -72,7 +72,7 @@ func (c *Cluster) NodeOf(ctx context.Context, vm int) (string, error) {
 		return "", err
 	}
 	for _, g := range guests {
-		if string(g.VMID) == strconv.Itoa(vm) && g.Type != "lxc" && c.Has(string(g.Node)) {
+		if string(g.VMID) == strconv.Itoa(vm) && g.Type != "lxc" && c.node(string(g.Node)) != nil {
 			return string(g.Node), nil
 		}
 	}
@@ -85,20 +85,18 @@ func (c *Cluster) ImportDisk(ctx context.Context, conn *sshure.Conn, d Disk) (Im
 	if err := d.Validate(); err != nil {
 		return Imported{}, err
 	}
-	if err := c.confirm(ctx, conn); err != nil {
-		return Imported{}, err
-	}
-	vm := guest{conn, strconv.Itoa(d.VM)}
-	before, err := vm.config(ctx)
+	node, err := c.shell(ctx, conn)
 	if err != nil {
 		return Imported{}, err
 	}
-	if before[d.Slot] != "" {
-		return Imported{}, fmt.Errorf("%s of VM %d already holds %q", d.Slot, d.VM, before[d.Slot])
+	vm := guest{node, strconv.Itoa(d.VM)}
+	before, err := vm.withFree(ctx, d.Slot)
+	if err != nil {
+		return Imported{}, err
 	}
 	source := d.Source
 	if !path.IsAbs(source) {
-		if source, err = asRoot(ctx, conn, "pvesm", "path", source); err != nil {
+		if source, err = node.run(ctx, "pvesm", "path", source); err != nil {
 			return Imported{}, err
 		}
 		if source = strings.TrimSuffix(source, "\n"); !path.IsAbs(source) {
@@ -126,17 +124,26 @@ func (c *Cluster) ImportDisk(ctx context.Context, conn *sshure.Conn, d Disk) (Im
 
 // A guest is a VM on a node.
 type guest struct {
-	conn *sshure.Conn
-	id   string
+	shell
+	id string
 }
 
 // config returns the VM's settings, each cut to its first part: for a disk, its volume.
 func (g guest) config(ctx context.Context) (map[string]string, error) {
-	out, err := asRoot(ctx, g.conn, "qm", "config", g.id)
+	out, err := g.run(ctx, "qm", "config", g.id)
 	config := map[string]string{}
 	for line := range strings.Lines(out) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
 		config[key], _, _ = strings.Cut(value, ",")
+	}
+	return config, err
+}
+
+// withFree is like config, and fails if slot is in use.
+func (g guest) withFree(ctx context.Context, slot string) (map[string]string, error) {
+	config, err := g.config(ctx)
+	if err == nil && config[slot] != "" {
+		err = fmt.Errorf("%s of VM %s already holds %q", slot, g.id, config[slot])
 	}
 	return config, err
 }
@@ -157,9 +164,9 @@ func (g guest) importDisk(ctx context.Context, source string, d Disk, before map
 	if d.Format != "" {
 		args = append(args, "--format", d.Format)
 	}
-	out, err := asRoot(ctx, g.conn, append([]string{"qm", "disk", "import"}, args...)...)
+	out, err := g.run(ctx, append([]string{"qm", "disk", "import"}, args...)...)
 	if old, ok := errors.AsType[*toolError](err); ok && strings.Contains(old.stderr, "unknown command") {
-		out, err = asRoot(ctx, g.conn, append([]string{"qm", "importdisk"}, args...)...)
+		out, err = g.run(ctx, append([]string{"qm", "importdisk"}, args...)...)
 	}
 	if err != nil {
 		return "", err
@@ -174,7 +181,11 @@ func (g guest) importDisk(ctx context.Context, source string, d Disk, before map
 
 // attach returns the volume that the slot then holds.
 func (g guest) attach(ctx context.Context, slot, volume string) (string, error) {
-	if _, err := asRoot(ctx, g.conn, "qm", "set", g.id, "--"+slot, volume); err != nil {
+	// An import takes minutes, and qm would detach a disk that came meanwhile.
+	if _, err := g.withFree(ctx, slot); err != nil {
+		return "", err
+	}
+	if _, err := g.run(ctx, "qm", "set", g.id, "--"+slot, volume); err != nil {
 		return "", err
 	}
 	config, err := g.config(ctx)
@@ -190,7 +201,7 @@ func (g guest) discard(ctx context.Context, slot, volume string) error {
 	config, err := g.config(ctx)
 	if err == nil && config[slot] == volume {
 		// A hotplug that fails leaves the change pending.
-		if _, err = asRoot(ctx, g.conn, "qm", "set", g.id, "--revert", slot); err == nil {
+		if _, err = g.run(ctx, "qm", "set", g.id, "--revert", slot); err == nil {
 			config, err = g.config(ctx)
 		}
 	}
@@ -201,6 +212,6 @@ func (g guest) discard(ctx context.Context, slot, volume string) error {
 	if unused == "" {
 		return errors.New("it is not among the unused disks")
 	}
-	_, err = asRoot(ctx, g.conn, "qm", "set", g.id, "--delete", unused)
+	_, err = g.run(ctx, "qm", "set", g.id, "--delete", unused)
 	return err
 }

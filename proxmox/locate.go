@@ -16,7 +16,7 @@ import (
 )
 
 // probeTimeout is how long an address that may lead nowhere gets to answer.
-const probeTimeout = "ConnectTimeout 5"
+const probeTimeout = 5 * time.Second
 
 // Locate completes those of hosts that are nodes with a user, a password and an
 // address, where neither they nor ssh_config have one. It warns of nodes that
@@ -24,8 +24,16 @@ const probeTimeout = "ConnectTimeout 5"
 //
 // The API knows several addresses for a node, and not which of them can be
 // reached from here. Locate logs in to each in turn until one has the node's
-// hostname.
+// hostname. No password goes to such an address until the API's certificate
+// there, or the word of another node, shows that it is the node's.
 func (c *Cluster) Locate(ctx context.Context, hosts []sshure.Host) (located []sshure.Host, warnings []string, err error) {
+	var members []member
+	for _, n := range c.nodes {
+		if m, err := c.member(ctx, c.describe(n, hosts), n); err == nil { // A fault matters only in one of hosts.
+			members = append(members, m)
+		}
+	}
+	witnesses := witnesses(members)
 	type outcome struct {
 		host    sshure.Host
 		warning string
@@ -35,11 +43,15 @@ func (c *Cluster) Locate(ctx context.Context, hosts []sshure.Host) (located []ss
 		if n == nil {
 			return outcome{host: host}, nil
 		}
-		host, warning, err := c.locate(ctx, host, n)
+		m, err := c.member(ctx, host, n)
+		if err != nil {
+			return outcome{}, err
+		}
+		host, warning := m.locate(ctx, witnesses)
 		if n.offline {
 			warning = "the cluster says that it is offline"
 		}
-		return outcome{host, warning}, err
+		return outcome{host, warning}, nil
 	}
 	located = make([]sshure.Host, len(hosts))
 	for r := range sshure.EachHost(ctx, sshure.Pace{}, hosts, locate) {
@@ -54,148 +66,150 @@ func (c *Cluster) Locate(ctx context.Context, hosts []sshure.Host) (located []ss
 	return located, warnings, nil
 }
 
-func (c *Cluster) locate(ctx context.Context, host sshure.Host, n *node) (_ sshure.Host, warning string, _ error) {
-	target, err := c.client.Resolve(ctx, host)
-	if err != nil {
-		return host, "", err
+// describe returns the host for n: one of hosts, or else what the Config knows of it.
+func (c *Cluster) describe(n *node, hosts []sshure.Host) sshure.Host {
+	named := func(h sshure.Host) bool { return h.Name == n.name }
+	if i := slices.IndexFunc(hosts, named); i >= 0 {
+		return hosts[i]
 	}
-	unset := func(k sshconfig.Keyword) bool { return target.Settings.Origin(k) == sshconfig.Origin{} }
-	account, user := c.config.account(), target.Settings.User
-	if account != "" && unset(sshconfig.User) {
-		host.User, user = account, account
+	h, shared := sshure.Host{Name: n.name}, c.config.Node
+	if i := slices.IndexFunc(c.config.Known, named); i >= 0 {
+		h = c.config.Known[i]
 	}
-	if host.Password == nil && c.client.Password == nil {
-		host.Password = c.config.Node.Password
-	}
-	given := host.Alias != "" || !unset(sshconfig.HostName)
-	// at gives the host an address. The API's password is that of one account on
-	// one node. From here, the node's name or its address in the cluster may well
-	// lead to some other machine.
-	at := func(address string) sshure.Host {
-		h := host
-		h.Address = address
-		if h.Password == nil && c.client.Password == nil && user == account && n == c.endpoint &&
-			(given || sameMachine(ctx, cmp.Or(address, h.Name), c.api.base.Hostname())) {
-			h.Password = c.config.Password
-		}
-		return h
-	}
-	if given {
-		return at(host.Address), "", nil
-	}
-
-	s := search{Cluster: c, hurry: unset(sshconfig.ConnectTimeout)}
-	named := []sshure.Host{at("")}
-	if n == c.endpoint {
-		named = slices.Insert(named, 0, at(c.api.base.Hostname()))
-	}
-	if _, err := netip.ParseAddr(n.ip); err == nil {
-		named = slices.Insert(named, 0, at(n.ip))
-	}
-	if found, ok := s.try(ctx, named); ok {
-		return found, "", nil
-	}
-	addresses, err := c.interfaces(ctx, n)
-	if err != nil {
-		s.tried = append(s.tried, err.Error())
-	}
-	var guesses []sshure.Host
-	for _, address := range addresses {
-		guesses = append(guesses, at(address))
-	}
-	if found, ok := s.try(ctx, guesses); ok {
-		return found, "", nil
-	}
-	if s.stranger != nil {
-		return *s.stranger, "", nil
-	}
-	return s.failed(host)
+	h.User, h.Proxy = cmp.Or(h.User, shared.User), cmp.Or(h.Proxy, shared.Proxy)
+	h.Signers, h.Options = slices.Concat(h.Signers, shared.Signers), slices.Concat(h.Options, shared.Options)
+	return h
 }
 
-// sameMachine reports whether two names or addresses share an address.
-func sameMachine(ctx context.Context, a, b string) bool {
-	if strings.EqualFold(a, b) {
-		return true
+// A member is a node, and how we are to log in to it.
+type member struct {
+	*Cluster
+	*node
+	host     sshure.Host
+	settings *sshconfig.Settings
+	given    bool // the user has said where it is
+}
+
+func (c *Cluster) member(ctx context.Context, host sshure.Host, n *node) (member, error) {
+	target, err := c.client.Resolve(ctx, host)
+	if account := c.config.account(); err == nil && account != "" && unset(target.Settings, sshconfig.User) {
+		host.User = account
+		target, err = c.client.Resolve(ctx, host)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	first, _ := net.DefaultResolver.LookupHost(ctx, a) // A name without addresses shares none.
-	second, _ := net.DefaultResolver.LookupHost(ctx, b)
-	return slices.ContainsFunc(first, func(address string) bool { return slices.Contains(second, address) })
+	if err != nil {
+		return member{}, err
+	}
+	return member{c, n, host, target.Settings, host.Alias != "" || !unset(target.Settings, sshconfig.HostName)}, nil
+}
+
+func unset(s *sshconfig.Settings, k sshconfig.Keyword) bool { return s.Origin(k) == sshconfig.Origin{} }
+
+// connect logs in to an address that may lead nowhere.
+func (m member) connect(ctx context.Context, h sshure.Host) (*sshure.Conn, error) {
+	if unset(m.settings, sshconfig.ConnectTimeout) {
+		h.Options = append(slices.Clone(h.Options), sshconfig.Option(sshconfig.ConnectTimeout, probeTimeout.String()))
+	}
+	return m.client.ConnectHost(ctx, h)
+}
+
+func hostname(ctx context.Context, conn *sshure.Conn) (string, error) {
+	out, err := conn.Command(ctx, "hostname").Output()
+	return strings.TrimSpace(string(out)), err
+}
+
+func (m member) locate(ctx context.Context, witnesses []member) (_ sshure.Host, warning string) {
+	if m.given {
+		return m.at(m.host.Address, nil).Host, ""
+	}
+	s := search{member: m, witnesses: witnesses}
+	var named []string
+	if m.ip != "" {
+		named = append(named, m.ip)
+	}
+	if m.node == m.endpoint {
+		named = append(named, m.api.base.Hostname())
+	}
+	found := s.try(ctx, append(named, ""))
+	if found == nil {
+		addresses, err := m.interfaces(ctx, m.node)
+		if err != nil {
+			s.tried = append(s.tried, err.Error())
+		}
+		found = s.try(ctx, addresses)
+	}
+	if found = cmp.Or(found, s.stranger, s.unproven); found != nil {
+		return found.Host, ""
+	}
+	problem := fmt.Errorf("no address leads to it (%s): give it one in ssh_config or an inventory", strings.Join(s.tried, "; "))
+	// A login to a silent address names the cause, and a wait can outlast it.
+	if s.silent != nil {
+		return s.silent.Host, problem.Error()
+	}
+	m.host.Proxy = &deadEnd{problem}
+	return m.host, problem.Error()
 }
 
 // A search tries the addresses of one node.
 type search struct {
-	*Cluster
-	hurry  bool // no ConnectTimeout is configured
-	seen   []string
-	tried  []string      // what became of each address
-	silent []sshure.Host // those where no sshd answered
-	// stranger is the first address with an unknown host key. It may be the node,
-	// so after it only addresses whose keys are on file are tried.
-	stranger *sshure.Host
+	member
+	witnesses []member
+	seen      []string
+	tried     []string // what became of each address
+	// These are the first where no sshd answered, where the password was kept back,
+	// and with an unknown host key. The last may be the node, so after it only
+	// addresses whose keys are on file are tried.
+	silent, unproven, stranger *candidate
 }
 
-// try returns the first candidate that is the node, or that refuses the login
-// and so cannot be told from it. One whose host key is on file comes first.
-func (s *search) try(ctx context.Context, candidates []sshure.Host) (sshure.Host, bool) {
-	var known, unknown []sshure.Host
-	for _, h := range candidates {
-		if ok, _ := s.client.Knows(ctx, h); ok { // An error comes up again in the login.
-			known = append(known, h)
+// try returns the first address that is the node, or that refuses the login and
+// so cannot be told from it. One whose host key is on file comes first.
+func (s *search) try(ctx context.Context, addresses []string) *candidate {
+	var known, unknown []*candidate
+	for _, address := range addresses {
+		c := s.at(address, s.witnesses)
+		if ok, _ := s.client.Knows(ctx, c.Host); ok { // An error comes up again in the login.
+			known = append(known, c)
 		} else {
-			unknown = append(unknown, h)
+			unknown = append(unknown, c)
 		}
 	}
-	candidates = slices.Concat(known, unknown)
-	hasPassword := func(h sshure.Host) bool { return h.Password != nil }
-	var keysOnly sshure.Host // failed without the API's password, which a later one gets
-	for i, h := range candidates {
-		address := cmp.Or(h.Address, h.Name)
-		if slices.Contains(s.seen, address) || s.stranger != nil && i >= len(known) {
+	for i, c := range slices.Concat(known, unknown) {
+		if slices.Contains(s.seen, c.address()) || s.stranger != nil && i >= len(known) {
 			continue
 		}
-		s.seen = append(s.seen, address)
-		found, err := s.probe(ctx, h)
+		s.seen = append(s.seen, c.address())
+		found, err := s.probe(ctx, c.Host)
 		switch refused, _ := errors.AsType[*sshure.LoginError](err); {
 		case refused != nil && !refused.Jump && slices.Contains(noAnswer, refused.Cause):
-			s.silent, s.tried = append(s.silent, h), append(s.tried, address+": "+string(refused.Cause))
+			s.tried = append(s.tried, c.address()+": "+string(refused.Cause))
+			if s.silent == nil && c.Address != "" {
+				s.silent = c
+			}
 		case errors.Is(err, sshure.HostKeyUnknown):
-			s.stranger = &h
-		case err != nil && !hasPassword(h) && slices.ContainsFunc(candidates[i+1:], hasPassword):
-			keysOnly = h
-		case err != nil || names(found, h.Name):
-			return h, true
+			s.stranger = c
+		case err != nil && c.withheld.Load():
+			s.unproven = cmp.Or(s.unproven, c)
+		case err != nil:
+			return c
+		case names(found, s.name):
+			c.proven.Store(true) // sudo may want the password
+			return c
 		default:
-			s.tried = append(s.tried, fmt.Sprintf("%s is the host %q", address, found))
+			s.tried = append(s.tried, fmt.Sprintf("%s is the host %q", c.address(), found))
 		}
 	}
-	return keysOnly, keysOnly.Name != "" && s.stranger == nil
+	return nil
 }
 
 var noAnswer = []sshure.Cause{sshure.NameNotFound, sshure.ConnectionRefused, sshure.ConnectionTimeout, sshure.NotSSH, sshure.ProxyFailed}
 
 func (s *search) probe(ctx context.Context, h sshure.Host) (string, error) {
-	if s.hurry {
-		h.Options = append(slices.Clone(h.Options), probeTimeout)
-	}
-	conn, err := s.client.ConnectHost(ctx, h)
+	conn, err := s.connect(ctx, h)
 	if err != nil {
 		return "", err
 	}
 	defer conn.Close()
 	return hostname(ctx, conn)
-}
-
-// failed returns the likeliest address that was silent, so that a login names
-// the cause and a wait can outlast it. Without one, logins to the host fail.
-func (s *search) failed(host sshure.Host) (sshure.Host, string, error) {
-	problem := fmt.Errorf("no address leads to it (%s): give it one in ssh_config or an inventory", strings.Join(s.tried, "; "))
-	if i := slices.IndexFunc(s.silent, func(h sshure.Host) bool { return h.Address != "" }); i >= 0 {
-		return s.silent[i], problem.Error(), nil
-	}
-	host.Proxy = &deadEnd{problem}
-	return host, problem.Error(), nil
 }
 
 // A deadEnd is the route to a node that no address leads to.

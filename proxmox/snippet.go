@@ -59,10 +59,11 @@ func (c *Cluster) Upload(ctx context.Context, nodes []sshure.Host, s Snippet) (i
 	}
 	plan := preflight.Plan[Uploaded]{Pace: c.client.Pace}
 	plan.Check = func(ctx context.Context, conn *sshure.Conn) (preflight.Change[Uploaded], error) {
-		if err := c.confirm(ctx, conn); err != nil {
+		node, err := c.shell(ctx, conn)
+		if err != nil {
 			return nil, err
 		}
-		return func(ctx context.Context) (Uploaded, error) { return s.write(ctx, conn) }, checkFolder(ctx, conn, s.Storage)
+		return func(ctx context.Context) (Uploaded, error) { return s.write(ctx, node) }, checkFolder(ctx, node, s.Storage)
 	}
 	if s.Storage.shared {
 		plan.Pace.Parallel = 1 // The first node writes the file, and the others find it.
@@ -70,16 +71,15 @@ func (c *Cluster) Upload(ctx context.Context, nodes []sshure.Host, s Snippet) (i
 	return plan.Run(ctx, c.client, nodes), nil
 }
 
-func (s Snippet) write(ctx context.Context, conn *sshure.Conn) (Uploaded, error) {
-	up := Uploaded{Volume: s.Storage.ID + ":snippets/" + s.Name, Path: path.Join(s.Storage.Dir, s.Name)}
+func (s Snippet) write(ctx context.Context, node shell) (up Uploaded, err error) {
+	up = Uploaded{Volume: s.Storage.ID + ":snippets/" + s.Name, Path: path.Join(s.Storage.Dir, s.Name)}
 	if s.DryRun {
 		return up, nil
 	}
-	uid, err := conn.Command(ctx, "id", "-u").Output()
-	if err == nil && string(uid) == "0\n" {
-		up.Changed, err = s.replace(ctx, conn, up.Path)
-	} else if err == nil {
-		up.Changed, err = s.tee(ctx, conn, up)
+	if node.root {
+		up.Changed, err = s.replace(ctx, node.Conn, up.Path)
+	} else {
+		up.Changed, err = s.tee(ctx, node, up)
 	}
 	if err != nil {
 		return Uploaded{}, err
@@ -113,12 +113,12 @@ func (s Snippet) replace(ctx context.Context, conn *sshure.Conn, file string) (c
 }
 
 // tee writes the file through sudo, which allows no rename.
-func (s Snippet) tee(ctx context.Context, conn *sshure.Conn, up Uploaded) (changed bool, err error) {
-	cmd := conn.Shell(ctx, rootScript+snippetScript, up.Path, up.Volume, strconv.Itoa(len(s.Content)), strconv.FormatBool(s.Executable))
+func (s Snippet) tee(ctx context.Context, node shell, up Uploaded) (changed bool, err error) {
+	cmd := node.Shell(ctx, environment+snippetScript, up.Path, up.Volume, strconv.Itoa(len(s.Content)), strconv.FormatBool(s.Executable))
 	cmd.Stdin = bytes.NewReader(s.Content)
 	out, err := cmd.Output()
 	if err != nil {
-		return false, explain(ctx, conn, err, "tee", up.Path)
+		return false, node.explain(ctx, err, "tee", up.Path)
 	}
 	return string(out) != "unchanged\n", nil
 }

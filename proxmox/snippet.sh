@@ -14,7 +14,7 @@ content() {
 	if [ -r "$file" ]; then
 		cat "$file"
 	else
-		as_root pvesm export "$volume" raw+size - >"$stage/export" && tail -c +9 "$stage/export"
+		sudo -n pvesm export "$volume" raw+size - >"$stage/export" && tail -c +9 "$stage/export"
 	fi
 }
 
@@ -34,14 +34,14 @@ fi
 
 # tee empties the file first, so a lost link must not stop what follows.
 trap '' HUP INT TERM PIPE
-if as_root tee "$file" <"$stage/new" >/dev/null && content | cmp -s - "$stage/new"; then
+if sudo -n tee "$file" <"$stage/new" >/dev/null && content | cmp -s - "$stage/new"; then
 	echo written
 	exit
 fi
 if [ -e "$stage/old" ]; then
-	content | cmp -s - "$stage/old" || as_root tee "$file" <"$stage/old" >/dev/null ||
+	content | cmp -s - "$stage/old" || sudo -n tee "$file" <"$stage/old" >/dev/null ||
 		fail "$file is damaged, and its old content could not be put back"
 elif [ -e "$file" ]; then
-	as_root pvesm free "$volume" >/dev/null || fail "$file is incomplete, and could not be removed"
+	sudo -n pvesm free "$volume" >/dev/null || fail "$file is incomplete, and could not be removed"
 fi
 fail "could not write $file, which is as it was"

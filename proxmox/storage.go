@@ -1,9 +1,12 @@
 package proxmox
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"path"
 	"slices"
@@ -14,9 +17,9 @@ import (
 type Storage struct {
 	ID string
 	// Dir is its snippets folder on a node.
-	Dir    string
-	shared bool
-	nodes  scalar
+	Dir             string
+	shared, mounted bool
+	nodes           scalar
 }
 
 // On reports whether the storage is available on the node.
@@ -26,7 +29,8 @@ func (s Storage) On(node string) bool { return s.nodes == "" || s.nodes.has(node
 type storageConfig struct {
 	Storage, Type, Path             string
 	Content, Nodes, Shared, Disable scalar
-	ContentDirs                     string `json:"content-dirs"`
+	ContentDirs                     contentDirs `json:"content-dirs"`
+	IsMountpoint                    scalar      `json:"is_mountpoint"`
 }
 
 // Storages returns the storages with the given IDs, each of which must take
@@ -58,7 +62,9 @@ func (c *Cluster) Storages(ctx context.Context, ids ...string) (storages []Stora
 
 func (c *Cluster) storageConfig(ctx context.Context, id string) (storageConfig, error) {
 	config, err := call[storageConfig](ctx, c.api, "/storage/"+url.PathEscape(id), nil)
-	if !errors.Is(err, errForbidden) {
+	if refusal, ok := errors.AsType[*statusError](err); ok && (refusal.code == http.StatusNotFound || strings.Contains(refusal.status, "does not exist")) {
+		return config, errors.New("it does not exist")
+	} else if !isForbidden(err) {
 		return config, err
 	}
 	// That call needs Datastore.Allocate. The list has the same for less.
@@ -66,7 +72,7 @@ func (c *Cluster) storageConfig(ctx context.Context, id string) (storageConfig, 
 	if i := slices.IndexFunc(configs, func(s storageConfig) bool { return s.Storage == id }); i >= 0 {
 		return configs[i], nil
 	}
-	return config, errors.Join(err, errors.New("it does not exist, or the API's user lacks Datastore.Audit on it"))
+	return config, cmp.Or(err, errors.New("it does not exist, or the API's user lacks Datastore.Audit on it"))
 }
 
 func (s storageConfig) forSnippets() (Storage, error) {
@@ -78,12 +84,24 @@ func (s storageConfig) forSnippets() (Storage, error) {
 	case !s.Content.has("snippets"):
 		return Storage{}, fmt.Errorf("it does not take snippets\n  fix: pvesm set %s --content %s", s.Storage, strings.TrimPrefix(string(s.Content)+",snippets", ","))
 	}
-	dir := "snippets"
-	for override := range strings.SplitSeq(s.ContentDirs, ",") {
-		if other, ok := strings.CutPrefix(override, "snippets="); ok {
-			dir = other
-		}
+	dir := cmp.Or(s.ContentDirs["snippets"], "snippets")
+	remote := slices.Contains([]string{"nfs", "cifs", "cephfs", "glusterfs"}, s.Type)
+	return Storage{ID: s.Storage, Dir: path.Join(s.Path, dir), shared: remote || s.Shared.isTrue(), mounted: remote || s.IsMountpoint != "", nodes: s.Nodes}, nil
+}
+
+// contentDirs holds folders by the kind of their content. The schema has it as
+// "kind=folder,...", and the API sends an object.
+type contentDirs map[string]string
+
+func (d *contentDirs) UnmarshalJSON(text []byte) error {
+	var list string
+	if json.Unmarshal(text, &list) != nil {
+		return json.Unmarshal(text, (*map[string]string)(d))
 	}
-	shared := s.Shared.isTrue() || slices.Contains([]string{"nfs", "cifs", "cephfs", "glusterfs"}, s.Type)
-	return Storage{ID: s.Storage, Dir: path.Join(s.Path, dir), shared: shared, nodes: s.Nodes}, nil
+	*d = contentDirs{}
+	for item := range strings.SplitSeq(list, ",") {
+		kind, dir, _ := strings.Cut(item, "=")
+		(*d)[kind] = dir
+	}
+	return nil
 }

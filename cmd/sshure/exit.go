@@ -60,6 +60,9 @@ func (a *app) exit(cmd *cobra.Command, err error) int {
 	if errors.Is(a.screen.Err(), syscall.EPIPE) {
 		return int(exitFailed) // The reader has had enough, which is no news to it.
 	}
+	if a.showAPIFailure(err) {
+		return int(exitFailed)
+	}
 	a.screen.Stderr.Linef("sshure: %v", err)
 
 	_, fromVerb := errors.AsType[verbError](err)

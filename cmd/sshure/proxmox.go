@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -41,6 +42,16 @@ func (a *app) cluster(ctx context.Context) (*proxmox.Cluster, error) {
 		return nil, badInput(err)
 	}
 	return a.proxmox, nil
+}
+
+// showAPIFailure shows err as the endpoint's result, if it is the API's fault:
+// without the API no node is known.
+func (a *app) showAPIFailure(err error) bool {
+	api, ok := errors.AsType[*proxmox.APIError](err)
+	if ok {
+		_ = showOne(a, report.View[struct{}]{}, sshure.Result[struct{}]{Host: sshure.Host{Name: api.Host}, Err: err})
+	}
+	return ok
 }
 
 // nodes is [app.hosts] for those of the hosts that are nodes.

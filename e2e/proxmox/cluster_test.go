@@ -39,7 +39,7 @@ type cluster struct {
 	nodes map[string]*sshuretest.SSHD
 
 	mu      sync.Mutex
-	replies map[string]string // the data for each path, or a status such as "403 reason"
+	replies map[string]string // the data for each path, or a status such as "403 reason"; for "otp", the second factor
 }
 
 // newCluster starts an API that lists pve1, which answers it, and so on up to count.
@@ -81,10 +81,10 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path := strings.TrimPrefix(r.URL.Path, "/api2/json")
 	data, found := c.replies[path]
 	switch {
-	case path == "/access/ticket" && r.PostFormValue("password") == apiPassword:
-		if !found {
-			data = `{"ticket":"PVE:ticket==","CSRFPreventionToken":"x"}`
-		}
+	case path == "/access/ticket" && r.PostFormValue("password") == apiPassword && r.PostFormValue("otp") == c.replies["otp"]:
+		data = `{"ticket":"PVE:ticket==","CSRFPreventionToken":"x"}`
+	case path == "/access/ticket" && r.PostFormValue("password") == apiPassword && r.PostFormValue("otp") == "":
+		data = `{"ticket":"PVE:!tfa!half","NeedTFA":1}`
 	case r.Header.Get("Authorization") != "PVEAPIToken="+token && r.Header.Get("Cookie") != "PVEAuthCookie=PVE:ticket==":
 		data = "401 authentication failure"
 	case !found:

@@ -63,12 +63,16 @@ func TestCheckNamesWhatIsMissing(t *testing.T) {
 	rule := func(text string) string {
 		return `sed -i /^terraform/d /etc/sudoers; echo 'terraform ` + text + `' >>/etc/sudoers`
 	}
-	c.reply("/storage/nfs", `{"type":"nfs","path":"/mnt/pve/nfs","content":"snippets","content-dirs":"iso=a,snippets=cloud"}`)
+	c.reply("/storage/nfs", `{"type":"nfs","path":"/mnt/pve/nfs","content":"snippets","content-dirs":{"iso":"a","snippets":"cloud"}}`)
+	c.reply("/storage/old", `{"type":"dir","path":"/old","content":"snippets","content-dirs":"iso=a,snippets=cloud"}`)
 	for _, step := range []struct{ change, storage, cause, text string }{
 		{"", "nfs", "sudo_denied", "NOPASSWD: /usr/bin/tee /mnt/pve/nfs/cloud/"},
+		{"", "old", "sudo_denied", "NOPASSWD: /usr/bin/tee /old/cloud/"},
 		{rule("ALL=(ALL) NOPASSWD: ALL"), "nfs", "path_not_writable", "/mnt/pve/nfs/cloud: No such file"},
 		{"mkdir -p /mnt/pve/nfs/cloud; mount -t tmpfs -o ro none /mnt/pve/nfs/cloud", "nfs", "path_not_writable", "Read-only"},
+		{"umount /mnt/pve/nfs/cloud; touch /etc/double/inactive", "nfs", "path_not_writable", "not active"},
 		{rule("ALL=(root) NOPASSWD: /usr/sbin/pvesm, PASSWD: /usr/sbin/qm"), "local", "sudo_needs_password", "NOPASSWD: /usr/sbin/qm"},
+		{"echo 'Defaults requiretty' >>/etc/sudoers", "local", "sudo_denied", "!requiretty"},
 		{"rm /usr/bin/sudo", "local", "sudo_missing", "has no sudo"},
 		{"rm /usr/sbin/pvesm", "local", "command_missing", "has no pvesm"},
 	} {
@@ -147,5 +151,12 @@ func TestFailedImportLeavesNoDisk(t *testing.T) {
 		if got := node.Run("qm config 101; ls /srv"); got != "memory: 2048\n" {
 			t.Errorf("after %q the node has %q", step.text, got)
 		}
+	}
+
+	node.Run("rm /etc/double/*; touch /etc/double/rival")
+	result := c.want(1, map[string]string{"pve1": "failed"}, "proxmox import-disk", "--vm", "101", "--storage", "local-lvm", "--", image)
+	contains(t, result.Stdout, "already holds", "has been removed")
+	if got := node.Run("qm config 101; ls /srv"); got != "memory: 2048\nscsi0: local-lvm:rival\n" {
+		t.Errorf("after another import took the slot, the node has %q", got)
 	}
 }

@@ -11,23 +11,29 @@ import (
 
 func TestAPIFaultsAreNamed(t *testing.T) {
 	t.Parallel()
-	for _, fault := range []struct{ set, path, reply, args, text string }{
+	closed := fmt.Sprint("PROXMOX_VE_ENDPOINT=https://127.0.0.1:", sshuretest.FreePort(t))
+	// A fault without a status is bad input.
+	for _, fault := range []struct{ set, path, reply, args, status, text string }{
 		{set: "PROXMOX_VE_ENDPOINT=", text: "PROXMOX_VE_ENDPOINT is not set"},
 		{set: "PROXMOX_VE_ENDPOINT=http://127.0.0.1:1/", text: "https://"},
-		{set: "SSL_CERT_FILE=/dev/null", text: "PROXMOX_VE_INSECURE=true"},
-		{set: "PROXMOX_VE_API_TOKEN=a@pve!old=secret", text: "the token a@pve!old: the Proxmox API refused /nodes: 401"},
 		{set: "PROXMOX_VE_API_TOKEN=secret", text: "USER@REALM!ID=SECRET"},
 		{set: "PROXMOX_VE_API_TOKEN=", text: "no credentials"},
-		{set: "PROXMOX_VE_API_TOKEN= PROXMOX_VE_USERNAME=a@pam PROXMOX_VE_PASSWORD=secret", text: "logging in as a@pam"},
 		{set: "PROXMOX_VE_SSH_PRIVATE_KEY=secret", text: "PROXMOX_VE_SSH_PRIVATE_KEY"},
-		{path: "/nodes", reply: "<html>", text: "malformed reply from the Proxmox API to /nodes"},
-		{path: "/nodes", reply: "null", text: "malformed reply"},
-		{path: "/nodes", reply: `[{"node":"root@elsewhere"}]`, text: "malformed reply"},
-		{path: "/cluster/status", reply: `{"a":1}`, text: "malformed reply from the Proxmox API to /cluster/status"},
-		{args: "--storage=nope", text: `storage "nope": the Proxmox API refused /storage/nope: 500`},
+		{args: "--storage=nope", text: `storage "nope": it does not exist`},
 		{args: "--storage=local-lvm", text: "no folder for snippets"},
 		{args: "--storage=iso", path: "/storage/iso", reply: `{"path":"/iso","content":"iso"}`, text: "pvesm set iso --content iso,snippets"},
 		{set: "SSL_CERT_FILE=/dev/null PROXMOX_VE_INSECURE=true", args: "pve9", text: `"pve9" matches no host`},
+
+		{set: closed, status: "unreachable connection_refused", text: "the Proxmox API at 127.0.0.1:"},
+		{set: "SSL_CERT_FILE=/dev/null", status: "unreachable host_certificate_invalid", text: "PROXMOX_VE_INSECURE=true"},
+		{set: "PROXMOX_VE_API_TOKEN=a@pve!old=secret", status: "unreachable key_refused", text: "refused the token a@pve!old: 401"},
+		{set: "PROXMOX_VE_API_TOKEN= PROXMOX_VE_USERNAME=a@pam PROXMOX_VE_PASSWORD=secret", status: "unreachable password_refused", text: "the login of a@pam"},
+		{path: "/nodes", reply: "<html>", status: "failed", text: "malformed reply from the Proxmox API to /nodes"},
+		{path: "/nodes", reply: "null", status: "failed", text: "malformed reply"},
+		{path: "/nodes", reply: "[]", status: "failed", text: "it has no node"},
+		{path: "/nodes", reply: `[{"node":"root@elsewhere"}]`, status: "failed", text: "malformed reply"},
+		{path: "/cluster/status", reply: `{"a":1}`, status: "failed", text: "malformed reply from the Proxmox API to /cluster/status"},
+		{path: "/storage", reply: "500 no quorum", status: "failed", text: "refused /storage: 500 no quorum"},
 	} {
 		c := newCluster(t, 1)
 		for setting := range strings.FieldsSeq(fault.set) {
@@ -35,12 +41,36 @@ func TestAPIFaultsAreNamed(t *testing.T) {
 			c.Setenv(name, value)
 		}
 		c.reply(fault.path, fault.reply)
-		result := c.want(2, nil, "proxmox check", strings.Fields(fault.args)...)
-		if contains(t, result.Stderr, fault.text); strings.Contains(result.Stderr, "secret") {
-			t.Errorf("a secret shows in %q", result.Stderr)
+		code, lines := 2, map[string]string{}
+		if fault.status != "" {
+			code, lines["127.0.0.1"] = 1, fault.status
+		}
+		result := c.want(code, lines, "proxmox check", strings.Fields(fault.args)...)
+		if contains(t, result.Stdout+result.Stderr, fault.text); strings.Contains(result.Stdout+result.Stderr, "secret") {
+			t.Errorf("a secret shows in %v", result)
 		}
 	}
 }
+
+func TestSecondFactor(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	c.add("pve1", sshuretest.Account{Name: "root"})
+	c.Setenv("PROXMOX_VE_API_TOKEN", "")
+	c.Setenv("PROXMOX_VE_USERNAME", "ops@pve")
+	c.Setenv("PROXMOX_VE_PASSWORD", apiPassword)
+	c.reply("otp", "totp:123456")
+	contains(t, c.want(1, endpoint("unreachable second_factor_required"), "run", "--inventory=proxmox:", "all", "--", "true").Stdout, "PROXMOX_VE_OTP")
+	c.Setenv("PROXMOX_VE_OTP", "123456")
+	for _, form := range []string{"totp:123456", "123456"} {
+		c.reply("otp", form)
+		c.want(0, map[string]string{"pve1": "ok"}, "proxmox check")
+	}
+	c.reply("otp", "totp:654321")
+	c.want(1, endpoint("unreachable password_refused"), "proxmox check")
+}
+
+func endpoint(status string) map[string]string { return map[string]string{"127.0.0.1": status} }
 
 func TestAPIPasswordGoesToOneAccountOnOneNode(t *testing.T) {
 	t.Parallel()
@@ -74,9 +104,6 @@ func TestAPIPasswordGoesToOneAccountOnOneNode(t *testing.T) {
 	logins("unreachable unreachable")
 	c.Setenv("PROXMOX_VE_SSH_PASSWORD", apiPassword)
 	logins("ok ok")
-
-	c.reply("/access/ticket", `{"ticket":"half","NeedTFA":1}`)
-	contains(t, c.want(2, nil, "proxmox check").Stderr, "PROXMOX_VE_OTP")
 }
 
 func TestAPIPasswordStaysAwayFromTheClustersOwnAddress(t *testing.T) {
@@ -143,13 +170,13 @@ func TestAPIGoesThroughTheJumpHostOrProxy(t *testing.T) {
 	c.Add("open", open)
 	c.Add("closed", sshuretest.NewSSHD(t, sshuretest.Config{Lines: []string{fmt.Sprint("PermitOpen ", c.nodes["pve1"].Addr())}}))
 	c.want(0, map[string]string{"pve1": "ok"}, "proxmox check", "-J", "open")
-	contains(t, c.want(2, nil, "proxmox check", "-J", "closed").Stderr, "/api2/json/nodes")
+	c.want(1, endpoint("unreachable proxy_failed"), "proxmox check", "-J", "closed")
 	inventory := c.WriteFile("nodes.yml", "hosts: {pve1: {address: 127.0.0.1, jump: closed}}")
-	contains(t, c.want(2, nil, "proxmox check", "--inventory", inventory).Stderr, "/api2/json/nodes")
+	c.want(1, endpoint("unreachable proxy_failed"), "proxmox check", "--inventory", inventory)
 
 	socks := fmt.Sprint("127.0.0.1:", sshuretest.FreePort(t))
 	c.Setenv("PROXMOX_VE_SSH_SOCKS5_SERVER", socks)
-	contains(t, c.want(2, nil, "proxmox check").Stderr, socks)
+	contains(t, c.want(1, endpoint("unreachable proxy_failed"), "proxmox check").Stdout, socks)
 	sshuretest.Background(t, c.Command("ssh", "-F", c.Config, "-N", "-D", socks, "open"))
 	sshuretest.Eventually(t, "a check through the proxy", func() bool { return testbin.Run(t, c.Home, "proxmox check").Code == 0 })
 }

@@ -15,7 +15,7 @@ import (
 var (
 	anyRelease = []string{
 		"HostName|%h.example.com|DB|web1|192.0.2.1|2001:db8:0::1|10.1",
-		"User|alice|bob|root|\"a b\"", "Port|22|2222|ssh|+80|007",
+		"User|alice|bob|root|\"a b\"", "Port|22|2222|+80|007",
 		"IdentityFile|~/a|%d/b|\"c d\"|none|${PATH}", "IdentityFile2|e", "CertificateFile|x-cert.pub|%h",
 		"IdentitiesOnly|yes|no|True", "IdentityAgent|none|SSH_AUTH_SOCK|$SOCK|~/%h.sock",
 		"ProxyJump|gw|a@gw:2,b|[::1]:22|ssh://u@gw", "ProxyCommand|none|nc %h %p|sh -c \"x 'y'\"",
@@ -43,7 +43,7 @@ var (
 		"Ciphers|+aes128-cbc|-aes*-ctr|^aes256-ctr|3des-cbc,aes128-ctr", "KexAlgorithms|-sntrup*|^diffie-hellman-group14-sha1|curve25519-sha256",
 		"HostKeyAlgorithms|+ssh-rsa|-*cert*|^rsa-sha2-512|ecdsa*|ssh-ed25519,sk-*", "PubkeyAcceptedAlgorithms|+ssh-rsa*|-sk*,webauthn*",
 		"HostbasedKeyTypes|ssh-ed25519", "CASignatureAlgorithms|+ssh-rsa|-ecdsa*|rsa*", "ServerAliveInterval|30|none|2.5", "ForwardX11Trusted|yes",
-		"Tag|prod|dev", "LogLevel|quiet", "User|%u|%h-admin", "SetEnv|H=%h P=${PATH}", "ControlPath|/%C/%j", "ProxyJump|none|gw # why", "RevokedHostKeys|none|~/a /%h",
+		"Port|ssh", "Tag|prod|dev", "LogLevel|quiet", "User|%u|%h-admin", "SetEnv|H=%h P=${PATH}", "ControlPath|/%C/%j", "ProxyJump|none|gw # why", "RevokedHostKeys|none|~/a /%h",
 		"IPQoS|af21|lowdelay throughput|8 EF|none|184", "ObscureKeystrokeTiming|no|interval:80|interval:20", "ChannelTimeout|none|session=5m *=1h",
 		"WarnWeakCrypto|no|no-pq-kex", "VersionAddendum|none|for %r", "LogVerbose|none|kex.c:*",
 	}

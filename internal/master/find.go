@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 )
 
 // Find returns the first ssh on PATH that is not sshure under that name.
@@ -20,6 +21,9 @@ func Find() (string, error) {
 	return "", errors.New("OpenSSH's ssh is not on PATH")
 }
 
+// namesSshure matches a program of that name, and no folder of it.
+var namesSshure = regexp.MustCompile(`sshure[^/\s]*(\s|$)`)
+
 // isSshure knows a link to any version of it, a copy, and a script that wraps it.
 func isSshure(path string) bool {
 	file, err := os.Open(path)
@@ -31,5 +35,5 @@ func isSshure(path string) bool {
 		return info.Main.Path == "github.com/sshure/sshure"
 	}
 	start, _ := io.ReadAll(io.LimitReader(file, 4096))
-	return bytes.HasPrefix(start, []byte("#!")) && bytes.Contains(start, []byte("sshure"))
+	return bytes.HasPrefix(start, []byte("#!")) && namesSshure.Match(start)
 }

@@ -1,9 +1,8 @@
-// Package docs checks the Markdown files.
+// Package docs checks the manual and the help against the product.
 package docs
 
 import (
 	"io/fs"
-	"os"
 	"path"
 	"regexp"
 	"strings"
@@ -20,7 +19,7 @@ var (
 )
 
 func TestRelativeLinksResolve(t *testing.T) {
-	root, checked := os.DirFS("../.."), 0
+	root, checked := repository, 0
 	err := fs.WalkDir(root, ".", func(page string, _ fs.DirEntry, err error) error {
 		if page == ".git" || page == "dist" {
 			return fs.SkipDir

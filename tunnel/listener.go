@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/splice"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -151,6 +152,6 @@ func (l *Listener) carry(ctx context.Context, client net.Conn) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
-	Join(client, server)
+	splice.Join(client, server)
 	return nil
 }

@@ -3,11 +3,12 @@ package server
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"strconv"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/splice"
 )
 
 // tcpChannel opens a TCP forward in either direction (RFC 4254, section 7).
@@ -50,37 +51,10 @@ func (l *login) dial(ctx context.Context, offer ssh.NewChannel, network, addr st
 		return
 	}
 	defer conn.Close()
-	if channel, requests, err := offer.Accept(); err == nil {
-		bridge(ctx, channel, requests, conn)
-	}
-}
-
-// bridge copies both ways until both have ended, or the client closes the channel.
-func bridge(ctx context.Context, channel ssh.Channel, requests <-chan *ssh.Request, conn net.Conn) {
-	defer channel.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	closed, received := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(closed)
-		ssh.DiscardRequests(requests)
-	}()
-	go func() {
-		defer close(received)
-		if _, err := io.Copy(channel, conn); err != nil {
-			channel.Close()
-		}
-		_ = channel.CloseWrite()
-	}()
-	_, _ = io.Copy(conn, channel)
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite()
-		select {
-		case <-closed:
-		case <-received:
-		}
+	if channel, requests, err := offer.Accept(); err == nil {
+		splice.Channel(channel, requests, conn)
 	}
-	conn.Close()
-	<-received
 }
 
 // answer handles a global request; all that are served concern remote forwards.
@@ -140,7 +114,7 @@ func (l *login) forward(ctx context.Context, name string, listener net.Listener,
 	l.work.Go(func() {
 		Accept(ctx, listener, func(conn net.Conn) {
 			if channel, requests, err := l.conn.OpenChannel(kind, payload(conn.RemoteAddr())); err == nil {
-				bridge(ctx, channel, requests, conn)
+				splice.Channel(channel, requests, conn)
 			}
 		})
 	})

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/splice"
 	"github.com/sshure/sshure/sshconfig"
 	"github.com/sshure/sshure/tunnel"
 )
@@ -139,6 +140,5 @@ func (s *session) serveAgent(ctx context.Context, path string, open ssh.NewChann
 		_ = agent.Close()
 		return
 	}
-	go ssh.DiscardRequests(requests)
-	tunnel.Join(channel, agent)
+	splice.Channel(channel, requests, agent)
 }

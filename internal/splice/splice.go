@@ -1,9 +1,11 @@
-package tunnel
+// Package splice joins two streams, as every forward does.
+package splice
 
 import (
 	"errors"
 	"io"
-	"sync"
+
+	"golang.org/x/crypto/ssh"
 )
 
 // copySize spans several SSH packets, so that a busy socket costs fewer calls.
@@ -12,13 +14,33 @@ const copySize = 128 << 10
 // Join copies each of a and b to the other until both have ended, and closes
 // them. The end of one direction is passed on by CloseWrite, where there is one,
 // and the other direction goes on.
-func Join(a, b io.ReadWriteCloser) {
-	var other sync.WaitGroup
-	other.Go(func() { pump(a, b) })
+func Join(a, b io.ReadWriteCloser) { join(a, b, nil) }
+
+// Channel is like [Join], but also ends once the peer has closed the channel and
+// all that it sent has been passed on.
+func Channel(channel ssh.Channel, requests <-chan *ssh.Request, other io.ReadWriteCloser) {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		ssh.DiscardRequests(requests)
+	}()
+	join(channel, other, closed)
+}
+
+func join(a, b io.ReadWriteCloser, aClosed <-chan struct{}) {
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		pump(a, b)
+	}()
 	pump(b, a)
-	other.Wait()
+	select {
+	case <-answered:
+	case <-aClosed:
+	}
 	a.Close()
 	b.Close()
+	<-answered
 }
 
 func pump(dst, src io.ReadWriteCloser) {

@@ -30,6 +30,9 @@ type Info struct {
 	// HostKeyAdded reports whether this login recorded the key.
 	HostKeyAdded  bool
 	ServerVersion string
+	// RoundTrip is the link's delay there and back, jump hosts included, as the login
+	// saw it. It is zero through the user's own ControlMaster.
+	RoundTrip time.Duration
 	// Route is the saved route that was taken. It is zero for the configured one.
 	Route keyring.Route
 	// Attempts are the credentials that were tried. Credential is the one that got

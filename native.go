@@ -36,6 +36,7 @@ func (h *hop) native(ctx context.Context, conn net.Conn) (*link, error) {
 	}
 
 	l := &link{reached: h.Target, wire: session.Wire, binding: session.Binding, info: h.info()}
+	l.info.RoundTrip = session.Wire.RoundTrip()
 	if limits := strings.Fields(h.Settings.Get(sshconfig.RekeyLimit)); len(limits) > 1 && limits[1] != "0" {
 		l.info.Warnings = append(l.info.Warnings, "the time in RekeyLimit"+at(h.Settings, sshconfig.RekeyLimit)+" has no effect: keys are renewed by volume alone")
 	}

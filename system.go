@@ -131,7 +131,7 @@ func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 		return nil, errors.Join(login.ErrRefused, m.Close())
 	}
 	l := &link{reached: h.Target, master: m, wire: m.Wire, ssh: ssh.NewClient(m, m.Channels, m.Requests), info: h.info()}
-	l.info.SystemSSH, l.info.Interactive = escape.Line(h.reason), true
+	l.info.SystemSSH, l.info.Interactive, l.info.RoundTrip = escape.Line(h.reason), true, wire.RoundTrip()
 	l.info.Suspect = strings.Contains(string(log), "REMOTE HOST IDENTIFICATION HAS CHANGED")
 	return l, nil
 }

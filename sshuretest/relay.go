@@ -4,6 +4,7 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"time"
 )
 
 // A Relay passes TCP connections on to a host, and breaks them on request.
@@ -16,6 +17,7 @@ type Relay struct {
 	open     map[net.Conn]bool
 	accepted int
 	passed   int64
+	delay    time.Duration
 	stalled  bool
 	refusing bool
 	fault    func() // runs, with mu held, once passed reaches faultAt
@@ -49,6 +51,10 @@ func (r *Relay) CutAfter(n int64) { r.locked(func() { r.fault, r.faultAt = r.cut
 
 // StallAfter stalls once exactly n more bytes have passed, counting both directions.
 func (r *Relay) StallAfter(n int64) { r.locked(func() { r.fault, r.faultAt = r.stall, r.passed+n }) }
+
+// Delay holds each read of up to 256 KiB back for d, in both directions, which
+// makes a link seem long.
+func (r *Relay) Delay(d time.Duration) { r.locked(func() { r.delay = d }) }
 
 // Resume undoes Stall and Down, and cancels a fault that is still to come.
 func (r *Relay) Resume() {
@@ -113,12 +119,15 @@ func (r *Relay) pass(dst, src net.Conn) {
 		r.admit(src, 0)
 		_ = dst.(*net.TCPConn).CloseWrite()
 	}()
-	buf := make([]byte, 64<<10)
+	buf := make([]byte, 256<<10)
 	for {
 		n, err := src.Read(buf)
 		if err != nil {
 			return
 		}
+		var delay time.Duration
+		r.locked(func() { delay = r.delay })
+		time.Sleep(delay)
 		for rest := buf[:n]; len(rest) > 0; rest = rest[n:] {
 			var open bool
 			if n, open = r.admit(src, len(rest)); !open {

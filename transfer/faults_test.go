@@ -69,19 +69,11 @@ func TestAbandonedStageIsSwept(t *testing.T) {
 	}
 }
 
-// seemFar delays the two steps by which a transfer judges the link.
-func (r rig) seemFar() {
-	r.Run(`echo 'sleep 0.03' >/etc/ssh/sshrc
-printf '#!/bin/sh\nsleep 0.03; cat "$1/.ssh/authorized_keys"\n' >/opt/keys; chmod 755 /opt/keys
-sed -i '1i AuthorizedKeysFile none\nAuthorizedKeysCommand /opt/keys %h\nAuthorizedKeysCommandUser root' /etc/ssh/sshd_config`)
-	r.Restart()
-}
-
 func TestLongLink(t *testing.T) {
 	t.Parallel()
 	host, dir := newRig(t), sharedDir(t)
-	host.seemFar()
 	relay := sshuretest.NewRelay(t, host.SSHD)
+	relay.Delay(longLink / 2)
 	host.home.Add("relay", relay)
 	build(t, dir, map[string]string{"src/large": randomText(perConnection + 12340), "src/a/small": "small"})
 	conn := host.login(t, "busybox@relay")

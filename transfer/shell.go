@@ -9,7 +9,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/escape"
@@ -24,7 +23,6 @@ type shell struct {
 	conn    *sshure.Conn
 	options Options
 	tools
-	delay time.Duration // at least one round trip
 }
 
 func (s *shell) close() {}
@@ -37,7 +35,7 @@ func (s *shell) command(ctx context.Context, conn *sshure.Conn, script string, a
 
 func (s *shell) list(ctx context.Context, root string, only []string, whole bool) (*tree, error) {
 	// A listing outgrows TCP's first window, and shrinks to a fifth.
-	args := []string{strconv.FormatBool(s.conn.Info().Credential.Took >= longLink), root}
+	args := []string{strconv.FormatBool(s.far()), root}
 	if only != nil && len(only) <= 200 {
 		args = append(args, "./"+newStageName()) // with no name at all, everything is listed
 		for _, name := range only {
@@ -45,13 +43,7 @@ func (s *shell) list(ctx context.Context, root string, only []string, whole bool
 		}
 	}
 	var t *tree
-	began := time.Now()
 	err := stream(s.command(ctx, s.conn, remote.Compact(listScript), args...), func(r io.Reader) (err error) {
-		// A slow shell or a slow agent is no long link, so the quicker step counts.
-		s.delay = time.Since(began)
-		if took := s.conn.Info().Credential.Took; took > 0 {
-			s.delay = min(s.delay, took)
-		}
 		t, s.tools, err = readListing(r, root)
 		return err
 	})

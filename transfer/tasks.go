@@ -36,8 +36,8 @@ const (
 // A task is one command's share of a transfer.
 type task func(context.Context, *sshure.Conn) error
 
-// far reports whether large files should be cut into pieces.
-func (s *shell) far() bool { return s.delay >= longLink }
+// far reports whether the link is a long one.
+func (s *shell) far() bool { return s.conn.Info().RoundTrip >= longLink }
 
 // run does the tasks, which carry size bytes in all. Further connections take
 // their share as they come up, and one that does not is not missed.

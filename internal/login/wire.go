@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -36,6 +38,9 @@ type Wire struct {
 	mu      sync.Mutex
 	opening []byte
 	sealed  bool
+	// asked is when the first write since the last read began.
+	asked time.Time
+	waits [3]time.Duration // for the latest answers
 }
 
 // Watch wraps conn.
@@ -51,6 +56,9 @@ func (w *Wire) Read(p []byte) (int, error) {
 	w.note(err)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if !w.asked.IsZero() {
+		w.asked, w.waits = time.Time{}, [...]time.Duration{time.Since(w.asked), w.waits[0], w.waits[1]}
+	}
 	if !w.sealed && len(w.opening) < maxOpening {
 		w.opening = append(w.opening, p[:n]...)
 	}
@@ -59,9 +67,22 @@ func (w *Wire) Read(p []byte) (int, error) {
 
 func (w *Wire) Write(p []byte) (int, error) {
 	w.writes.Add(1)
+	w.mu.Lock()
+	if w.asked.IsZero() {
+		w.asked = time.Now()
+	}
+	w.mu.Unlock()
 	n, err := w.Conn.Write(p)
 	w.note(err)
 	return n, err
+}
+
+// RoundTrip returns the shortest of the latest waits for an answer. It is for the
+// end of a login, whose last steps take turns; other messages may cross.
+func (w *Wire) RoundTrip() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Min(w.waits[:])
 }
 
 func (w *Wire) note(err error) {

@@ -149,6 +149,9 @@ type Outcome struct {
 // confirms it. That holds if this process dies, if the change hangs, and, as far
 // as the [Protection] goes, if the host reboots or loses power.
 //
+// On a jump host of ssh_config, of the keyring or of the same call of [Each], the
+// new login must also still reach a host behind it.
+//
 // A nil error means that the change stays. The error wraps
 // [sshure.ErrRolledBack] if the host is as it was, [sshure.ErrUnknown] if the
 // verdict has yet to be learnt with [Verdict], and [ErrBusy] if another guard is
@@ -170,12 +173,13 @@ func Guard(ctx context.Context, conn *sshure.Conn, change Change) (Outcome, erro
 	if change.DryRun {
 		return guardDryRun(ctx, conn, change, guardWatchList(server, change))
 	}
+	g := newGuardRun(conn, change)
+	defer g.drop()
+	g.notePassages(ctx)
 	// A proof that had to wait for the budget could miss the window.
 	if err := conn.Client().WaitBudget(ctx, conn.Host()); err != nil {
 		return Outcome{}, err
 	}
-	g := newGuardRun(conn, change)
-	defer g.drop()
 	if err := g.arm(ctx, server); err != nil {
 		return Outcome{}, err
 	}

@@ -62,6 +62,9 @@ func (g *guardRun) confirm(ctx context.Context) {
 	defer cancel()
 	err := g.prove(window)
 	if err == nil {
+		err = g.checkPassages(window)
+	}
+	if err == nil {
 		err = g.check(window)
 	}
 	if err == nil && g.Confirm != nil {

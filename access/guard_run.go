@@ -31,6 +31,7 @@ type guardRun struct {
 	hostKey  ssh.PublicKey
 	route    *keyring.Route // where the change moves sshd, if it does
 	onlooker bool           // it only learns the verdict
+	passages []passage      // through the host, which must outlast the change
 
 	conn     *sshure.Conn // nil while we are out of touch
 	proven   bool         // conn was made after the window opened, on the new route

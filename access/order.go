@@ -18,6 +18,7 @@ func Each[T any](ctx context.Context, client *sshure.Client, hosts []sshure.Host
 		for i, host := range hosts {
 			targets[i], _ = client.Resolve(ctx, host) // the work meets the same error, and reports it
 		}
+		ctx := withPassages(ctx, client, targets)
 		for result := range inWaves(ctx, client.Pace, bastionsLast(targets), func(ctx context.Context, i int) (T, error) { return work(ctx, hosts[i]) }) {
 			if result.Host = hosts[result.Index]; !yield(result) {
 				return
@@ -26,19 +27,22 @@ func Each[T any](ctx context.Context, client *sshure.Client, hosts []sshure.Host
 	}
 }
 
+// A server is one sshd, whichever account is used there.
+type server struct {
+	name string
+	port int
+}
+
+func serverOf(t *sshure.Target) server { return server{strings.ToLower(t.Ref.HostName), t.Ref.Port} }
+
 // bastionsLast groups the indexes of targets so that each comes after all those
 // behind it. A target may be nil.
 func bastionsLast(targets []*sshure.Target) [][]int {
-	type server struct {
-		name string
-		port int
-	}
-	at := func(t *sshure.Target) server { return server{strings.ToLower(t.Ref.HostName), t.Ref.Port} }
 	height := map[server]int{}
 	for _, target := range targets {
 		if target != nil {
 			for i, jump := range target.Jumps {
-				height[at(jump)] = max(height[at(jump)], len(target.Jumps)-i)
+				height[serverOf(jump)] = max(height[serverOf(jump)], len(target.Jumps)-i)
 			}
 		}
 	}
@@ -46,7 +50,7 @@ func bastionsLast(targets []*sshure.Target) [][]int {
 	for i, target := range targets {
 		wave := 0
 		if target != nil {
-			wave = height[at(target)]
+			wave = height[serverOf(target)]
 		}
 		for len(waves) <= wave {
 			waves = append(waves, nil)

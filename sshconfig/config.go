@@ -268,18 +268,44 @@ func (c *Config) AliasesOf(hostName string) []string {
 	})
 }
 
-func (c *Config) aliases(counts func(*block) bool) []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var names []string
-	for _, f := range slices.Concat(append(slices.Collect(maps.Values(c.included)), c.files)...) {
-		for i := range f.blocks {
-			if counts(&f.blocks[i]) {
-				names = append(names, f.blocks[i].hosts...)
+// AliasesByJump returns each value of ProxyJump read so far, with the
+// [Config.Aliases] of the blocks that have it. A block of wildcards has none.
+func (c *Config) AliasesByJump() map[string][]string {
+	byJump := map[string][]string{}
+	for _, b := range c.blocks() {
+		for _, l := range b.lines {
+			if l.spec != nil && l.spec.keyword == ProxyJump && len(l.values) > 0 && !isNone(l.values[0]) {
+				byJump[l.values[0].Text] = append(byJump[l.values[0].Text], b.aliases()...)
 			}
 		}
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return strings.ContainsAny(name, "*?!") })
+	return byJump
+}
+
+func (c *Config) aliases(counts func(*block) bool) []string {
+	var names []string
+	for _, b := range c.blocks() {
+		if counts(b) {
+			names = append(names, b.aliases()...)
+		}
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+func (b *block) aliases() []string {
+	return slices.DeleteFunc(slices.Clone(b.hosts), func(name string) bool { return strings.ContainsAny(name, "*?!") })
+}
+
+// blocks returns those of every file read so far.
+func (c *Config) blocks() []*block {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var blocks []*block
+	for _, f := range slices.Concat(append(slices.Collect(maps.Values(c.included)), c.files)...) {
+		for i := range f.blocks {
+			blocks = append(blocks, &f.blocks[i])
+		}
+	}
+	return blocks
 }

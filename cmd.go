@@ -36,6 +36,10 @@ type Cmd struct {
 	Dir string
 	// Sudo runs the command as root: through sudo, unless the login is root's.
 	Sudo bool
+	// Secret sends a script and its arguments on the input stream, at the price of
+	// a round trip. They then show neither in the host's list of processes nor in
+	// sudo's log. It is for [Conn.Shell].
+	Secret bool
 
 	conn   *Conn
 	ctx    context.Context
@@ -58,7 +62,7 @@ func (c *Conn) Command(ctx context.Context, name string, args ...string) *Cmd {
 
 // Shell returns a Cmd that runs a script of any size in /bin/sh, with args as
 // $1 and on. The script is not stored on the host, and leaves stdin free. Other
-// users of the host may see the script and args, so pass secrets in Stdin or Env.
+// users of the host may see the script and args, unless [Cmd.Secret] is set.
 func (c *Conn) Shell(ctx context.Context, script string, args ...string) *Cmd {
 	return &Cmd{conn: c, ctx: ctx, job: remote.Job{Kind: remote.Script, Text: script, Args: args}}
 }
@@ -88,7 +92,7 @@ func (c *Cmd) Start() error {
 	}
 	c.begun = true
 	job := c.job
-	job.Env, job.Dir, job.Sudo, job.Stdin = c.Env, c.Dir, c.Sudo, c.Stdin != nil
+	job.Env, job.Dir, job.Sudo, job.Secret, job.Stdin = c.Env, c.Dir, c.Sudo, c.Secret, c.Stdin != nil
 	var local []string // a script's results should not depend on the caller's locale
 	if job.Kind == remote.Line {
 		local = os.Environ()

@@ -108,6 +108,7 @@ func (r *runner) runOn(ctx context.Context, conn *sshure.Conn) (result ran, err 
 	var cmd *sshure.Cmd
 	if r.script != "" {
 		cmd = conn.Shell(ctx, r.script, r.words...)
+		cmd.Secret = true
 	} else {
 		cmd = conn.Line(ctx, strings.Join(r.words, " "))
 	}

@@ -191,6 +191,13 @@ func TestCmd(t *testing.T) {
 			t.Errorf("got %q, %v", out, err)
 		}
 	})
+	t.Run("a secret script is on no command line", func(t *testing.T) {
+		cmd := conn.Shell(ctx, `echo hunter2 "$1"; cat /proc/[0-9]*/cmdline 2>/dev/null; :`, "swordfish")
+		cmd.Secret = true
+		if out, err := cmd.Output(); err != nil || bytes.Count(out, []byte("hunter2")) != 1 || bytes.Count(out, []byte("swordfish")) != 1 {
+			t.Errorf("got %q, %v", out, err)
+		}
+	})
 	t.Run("bad input", func(t *testing.T) {
 		env := conn.Command(ctx, "true")
 		env.Env = []string{"A;B=1"}

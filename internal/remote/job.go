@@ -20,15 +20,19 @@ const (
 
 // A Job is something to run on a host.
 type Job struct {
-	Kind  Kind
-	Text  string
-	Args  []string
-	Env   []string // NAME=value
-	Offer []string // NAME=value, for the server to take or leave
-	Dir   string
-	Sudo  bool
-	Stdin bool // the caller has input for it
+	Kind   Kind
+	Text   string
+	Args   []string
+	Env    []string // NAME=value
+	Offer  []string // NAME=value, for the server to take or leave
+	Dir    string
+	Sudo   bool
+	Stdin  bool // the caller has input for it
+	Secret bool // the text and arguments of a Script
 }
+
+// secret reports whether the job must stay off command lines, which anyone can read.
+func (j Job) secret() bool { return j.Secret || len(j.Env) > 0 }
 
 var assignment = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
 
@@ -93,7 +97,7 @@ func (p *plan) command(j Job) string {
 		}
 	}
 	script := p.script(j)
-	if len(j.Env) > 0 { // values may be secret, and anyone can read a command line
+	if j.secret() {
 		return viaSh(p.fetch(script))
 	}
 	// A Bourne login shell can start a program itself and save an exec. Not zsh

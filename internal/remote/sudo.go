@@ -156,7 +156,7 @@ func (p *plan) sudo(j Job, password bool) string {
 	program := Quote(append([]string{j.Text}, j.Args...)...)
 	if !direct {
 		script := p.script(j)
-		if len(j.Env) > 0 || len(script) > p.limit/4 { // sudo logs its arguments
+		if j.secret() || len(script) > p.limit/4 { // sudo logs its arguments
 			script = p.fetch(script)
 		}
 		program = "/bin/sh -c " + Quote(script) + ` sh "$SHELL"`

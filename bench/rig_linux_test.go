@@ -9,6 +9,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/testbin"
+	"github.com/sshure/sshure/internal/testnet"
 	"github.com/sshure/sshure/keyring"
 	"github.com/sshure/sshure/sshuretest"
 )
@@ -34,20 +35,10 @@ func onBothLinks(b *testing.B, config sshuretest.Config, measure func(*rig)) {
 func newRig(b *testing.B, config sshuretest.Config, far bool) *rig {
 	// The sshd stands for many, so it has the places of many.
 	config.Lines = append([]string{"MaxStartups 1000"}, config.Lines...)
-	r := &rig{b: b, far: far, sshd: newSSHD(b, config), home: sshuretest.NewHome(b)}
+	r := &rig{b: b, far: far, sshd: testnet.NewSSHD(b, config), home: sshuretest.NewHome(b)}
 	r.tuned = r.home.WriteFile("tuned", "KexAlgorithms curve25519-sha256\nCiphers aes128-gcm@openssh.com\nBatchMode yes\nInclude "+r.home.Config+"\n")
 	r.add(r.sshd.Endpoint, r.far, []string{"h"})
 	return r
-}
-
-// newSSHD starts an sshd that answers on every address of our own namespace.
-func newSSHD(b *testing.B, config sshuretest.Config) *sshuretest.SSHD {
-	if err := setUpNetwork(); err != nil {
-		b.Fatal(err)
-	}
-	config.Lines = append([]string{"LogLevel ERROR"}, config.Lines...)
-	config.Setup = "sed -i 's/^ListenAddress .*/ListenAddress 0.0.0.0/' /etc/ssh/sshd_config\n" + config.Setup
-	return sshuretest.NewSSHD(b, config)
 }
 
 // fleet adds n hosts, each with an address of its own, and returns their names.
@@ -68,13 +59,9 @@ func numbered(prefix string, n int) []string {
 
 // add makes names known to the home as hosts at e, with further ssh_config lines.
 func (r *rig) add(e sshuretest.Endpoint, far bool, names []string, lines ...string) {
-	network := nearNetwork
-	if far {
-		network = farNetwork
-	}
 	var config, known []string
 	for i, name := range names {
-		address := fmt.Sprintf("%s.%d.%d", network, i/250, i%250+1)
+		address := testnet.Address(i, far)
 		config = append(config, "Host "+name, "HostName "+address, fmt.Sprint("Port ", e.Port), "User "+e.User, "IdentityFile "+e.Key.Path)
 		config = append(config, lines...)
 		known = append(known, strings.Replace(strings.TrimSpace(e.KnownHost()), "127.0.0.1", address, 1))

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sshure/sshure/internal/testbin"
+	"github.com/sshure/sshure/internal/testnet"
 	"github.com/sshure/sshure/sshuretest"
 )
 
@@ -50,7 +51,7 @@ func BenchmarkFleet(b *testing.B) {
 // The hosts are near the bastion on either link.
 func BenchmarkBastion(b *testing.B) {
 	onBothLinks(b, sshuretest.Config{}, func(r *rig) {
-		bastion := newSSHD(r.b, sshuretest.Config{})
+		bastion := testnet.NewSSHD(r.b, sshuretest.Config{})
 		r.add(bastion.Endpoint, r.far, []string{"bastion"})
 		hosts := numbered("inner", 200)
 		r.add(r.sshd.Endpoint, false, hosts, "ProxyJump bastion")

@@ -1,4 +1,4 @@
-package bench
+package testnet
 
 import (
 	"errors"
@@ -8,9 +8,12 @@ import (
 	"os/exec"
 	"slices"
 	"sync"
+	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sshure/sshure/sshuretest"
 )
 
 const (
@@ -20,6 +23,26 @@ const (
 	device      = "far0"
 )
 
+// Address returns the address of the ith host, on loopback or a 50 ms round trip away.
+func Address(i int, far bool) string {
+	network := nearNetwork
+	if far {
+		network = farNetwork
+	}
+	return fmt.Sprintf("%s.%d.%d", network, i/250, i%250+1)
+}
+
+// NewSSHD starts an sshd that answers on every address of the namespace.
+func NewSSHD(b *testing.B, config sshuretest.Config) *sshuretest.SSHD {
+	b.Helper()
+	if err := setUp(); err != nil {
+		b.Fatal(err)
+	}
+	config.Lines = append([]string{"LogLevel ERROR"}, config.Lines...)
+	config.Setup = "sed -i 's/^ListenAddress .*/ListenAddress 0.0.0.0/' /etc/ssh/sshd_config\n" + config.Setup
+	return sshuretest.NewSSHD(b, config)
+}
+
 const networkScript = `ip link set lo up
 ip link set "$1" mtu 65000 txqueuelen 10000 up
 cd /proc/sys/net/ipv4
@@ -28,16 +51,16 @@ echo 0 >"conf/$1/rp_filter"
 echo 0 >conf/all/rp_filter
 ip route add table local "$2.0.0/16" dev "$1" src 127.0.0.1`
 
-// setUpNetwork makes farNetwork a 50 ms round trip away, as TCP itself sees it.
+// setUp makes farNetwork a 50 ms round trip away, as TCP itself sees it.
 // It needs no netem: the network is routed to a TUN device that sends each packet
 // back later, with its addresses swapped, which leaves the checksums right.
-var setUpNetwork = sync.OnceValue(func() error {
+var setUp = sync.OnceValue(func() error {
 	interfaces, err := net.Interfaces()
 	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 }) {
-		return errors.New("the benchmarks need a new network namespace: run scripts/bench")
+		return errors.New("the benchmarks need a new network namespace: run them under unshare --net, as scripts/bench does")
 	}
 	fd, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -24,6 +24,7 @@ type ansible struct {
 	groups map[string]*ansibleGroup
 	hosts  map[string]*ansibleHost
 	order  []*ansibleHost
+	warned map[sshconfig.Origin]bool
 	keys   map[[2]string]func() (ssh.Signer, error) // by their text and passphrase
 }
 
@@ -49,6 +50,7 @@ type ansibleHost struct {
 func (l *loader) startAnsible(dir string) *ansible {
 	if l.ansible == nil {
 		l.ansible = &ansible{loader: l, groups: map[string]*ansibleGroup{}, hosts: map[string]*ansibleHost{}}
+		l.ansible.warned = map[sshconfig.Origin]bool{}
 		l.ansible.keys = map[[2]string]func() (ssh.Signer, error){}
 		l.ansible.group("all", sshconfig.Origin{})
 		l.ansible.group("ungrouped", sshconfig.Origin{})

@@ -41,6 +41,12 @@ func (a *ansible) login(vars variables, name string, at sshconfig.Origin) *entry
 		if err != nil {
 			e.fault(f, err)
 		}
+		for _, name := range names {
+			if other, ok := vars[varOtherCase+name]; ok && !a.warned[other.at] {
+				a.warned[other.at] = true
+				a.inv.warn(errorAt(other.at, "a variable is left out, as Ansible leaves it: write %s in lower case", name))
+			}
+		}
 		return v
 	}
 	if v := get(fieldOther, "ansible_connection"); !slices.Contains(sshConnections, v.text[strings.LastIndex(v.text, ".")+1:]) {

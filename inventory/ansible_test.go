@@ -215,3 +215,10 @@ func TestGroupDepthIsLimitedInEitherOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestVariableWithCapitalsGivesOneWarning(t *testing.T) {
+	inv := load(t, files{"hosts": "[web]\nweb[1:3]\n[web:vars]\nAnsible_User=deploy\nANSIBLE_FORKS=5\n"}.write(t))
+	if warnings := inv.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "hosts:4: ") || !strings.Contains(warnings[0], "ansible_user") {
+		t.Errorf("warnings: %q", warnings)
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sshure/sshure/internal/textfile"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -15,6 +14,8 @@ const (
 	varPriority = "ansible_group_priority"
 	// varVault is set, by us, for the hosts that an encrypted file applies to.
 	varVault = "encrypted file"
+	// varOtherCase stands before the name of a variable that has capitals.
+	varOtherCase = "other case "
 
 	vaultMark   = "$ANSIBLE_VAULT"
 	vaultAdvice = "this file is encrypted with ansible-vault, and may say where and how to log in: give sshure the output of ansible-inventory --list"
@@ -30,8 +31,12 @@ type variable struct {
 }
 
 func (vars variables) set(name string, v variable) {
-	if strings.HasPrefix(name, "ansible_") {
+	switch lower := strings.ToLower(name); {
+	case !strings.HasPrefix(lower, "ansible_"):
+	case name == lower:
 		vars[name] = v
+	default:
+		vars[varOtherCase+lower] = v
 	}
 }
 
@@ -84,7 +89,7 @@ func (dirs varsDirs) apply(vars variables, names ...string) error {
 // readPath lays a file, or the files below a folder in order of name, over vars.
 func (vars variables) readPath(path string) error {
 	if !isDir(path) {
-		return vars.readFile(path)
+		return readText(path, func(text string) error { return vars.read(path, text) })
 	}
 	children, err := os.ReadDir(path)
 	if err != nil {
@@ -103,16 +108,12 @@ func (vars variables) readPath(path string) error {
 	return nil
 }
 
-func (vars variables) readFile(path string) error {
-	text, err := textfile.Read(path, maxFileSize)
-	if err != nil {
-		return err
-	}
-	if strings.HasPrefix(string(text), vaultMark) {
+func (vars variables) read(path, text string) error {
+	if strings.HasPrefix(text, vaultMark) {
 		vars[varVault] = variable{at: sshconfig.Origin{File: path, Line: 1}}
 		return nil
 	}
-	root, err := parseOne(path, string(text))
+	root, err := parseOne(path, text)
 	r := reader{err}
 	maps.Copy(vars, readVariables(&r, root, "a file of variables"))
 	return r.err

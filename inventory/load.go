@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -32,7 +33,7 @@ func Load(paths ...string) (*Inventory, error) {
 			return nil, err
 		}
 		for _, file := range withoutPasswordFiles(files) {
-			if err := l.read(file, dir); err != nil {
+			if err := readText(file, func(text string) error { return l.read(file, dir, text) }); err != nil {
 				return nil, err
 			}
 		}
@@ -100,13 +101,35 @@ var (
 	k0sctlMark = regexp.MustCompile(`apiVersion["']?\s*:\s*["']?k0sctl\.`)
 )
 
-// read recognises the format of a file and adds its hosts.
-func (l *loader) read(path, dir string) error {
+// readText gives the text of a file to parse. To a fault it adds what an editor
+// does not show of that line or the one before, where YAML's faults often begin.
+func readText(path string, parse func(text string) error) error {
 	data, err := textfile.Read(path, maxFileSize)
 	if err != nil {
 		return err
 	}
-	text, first := string(data), ""
+	text := string(data)
+	err = parse(text)
+	fault, ok := errors.AsType[*sshconfig.Error](err)
+	if !ok || fault.Origin.File != path {
+		return err
+	}
+	number := 0
+	for line := range strings.Lines(text) {
+		switch number++; {
+		case number < fault.Origin.Line-1 || number > fault.Origin.Line:
+		case strings.Contains(line, "\u00a0"):
+			return errorAt(fault.Origin, "%s; line %d has a no-break space", fault.Reason, number)
+		case strings.HasPrefix(fault.Reason, badYAML) && strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return errorAt(fault.Origin, "%s; line %d is indented with a tab", fault.Reason, number)
+		}
+	}
+	return err
+}
+
+// read recognises the format of a file and adds its hosts.
+func (l *loader) read(path, dir, text string) error {
+	first := ""
 	start := sshconfig.Origin{File: path, Line: 1}
 	for start, first = range lines(path, text) {
 		break

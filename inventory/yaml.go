@@ -19,6 +19,8 @@ const (
 	maxAliased = 5_000_000
 	// maxDepth bounds nesting, and so ends an alias that refers to itself.
 	maxDepth = 1000
+
+	badYAML = "bad YAML"
 )
 
 // A node is a YAML value that knows its place. One that is absent reads as null.
@@ -55,10 +57,10 @@ func parseAll(path, text string) ([]node, error) {
 			return docs, nil
 		}
 		if bad, ok := errors.AsType[*yaml.LoadError](err); ok {
-			return nil, errorAt(sshconfig.Origin{File: path, Line: max(bad.Mark.Line, 1)}, "bad YAML: %s", bad.Message)
+			return nil, errorAt(sshconfig.Origin{File: path, Line: max(bad.Mark.Line, 1)}, badYAML+": %s", bad.Message)
 		}
 		if err != nil {
-			return nil, errorAt(sshconfig.Origin{File: path}, "bad YAML: %v", err)
+			return nil, errorAt(sshconfig.Origin{File: path}, badYAML+": %v", err)
 		}
 		root := node{file: path}.child(doc.Content[0])
 		budget := len(text) + maxAliased

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"strings"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -84,7 +85,6 @@ Exit status: 0 if every host is ok, 1 if any is not, 2 for bad usage or input.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	cobra.EnableCommandSorting = false
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -145,6 +145,9 @@ func (a *app) prepare(cmd *cobra.Command) error {
 	if a.passwordFile != "" {
 		if a.password, err = textfile.Secret(a.passwordFile); err != nil {
 			return err
+		}
+		if a.password != strings.TrimSpace(a.password) {
+			a.warn([]string{a.passwordFile + ":1: white space at the start or end counts as part of the password"})
 		}
 	}
 	if a.password != "" {

@@ -10,10 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/spf13/cobra"
 )
 
 func main() {
 	spaceCollections()
+	cobra.EnableCommandSorting = false // The help keeps the order of verbs.go.
 	args := os.Args[1:]
 	if strings.TrimSuffix(strings.ToLower(filepath.Base(os.Args[0])), ".exe") == "ssh" {
 		args = append([]string{"ssh"}, args...)

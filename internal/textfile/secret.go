@@ -12,8 +12,8 @@ func Secret(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	line, _, _ := strings.Cut(string(text), "\n")
-	if line = strings.TrimSuffix(line, "\r"); line == "" {
+	line, _, _ := strings.Cut(strings.ReplaceAll(string(text), "\r", "\n"), "\n")
+	if line == "" {
 		return "", fmt.Errorf("%s:1: the first line, which should hold the password, is empty", path)
 	}
 	return line, nil

@@ -1,12 +1,12 @@
 package demo
 
 import (
-	"bytes"
 	"context"
 	"os"
-	"slices"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/authkeys"
 
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -52,7 +52,5 @@ func removeKey(file string, key ssh.PublicKey) error {
 	if err != nil {
 		return err
 	}
-	text := bytes.TrimSpace(ssh.MarshalAuthorizedKey(key))
-	kept := slices.DeleteFunc(slices.Collect(bytes.Lines(content)), func(line []byte) bool { return bytes.Contains(line, text) })
-	return write(file, bytes.Join(kept, nil))
+	return write(file, authkeys.File(content).Remove(key))
 }

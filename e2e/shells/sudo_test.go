@@ -3,6 +3,7 @@ package shells
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -59,6 +60,36 @@ func TestSudo(t *testing.T) {
 				})
 			}
 		})
+	}
+}
+
+// Each rule is put to sudo itself first, which says whether it needs a password.
+func TestSudoRulesThatMixPasswordAndNone(t *testing.T) {
+	t.Parallel()
+	var accounts []sshuretest.Account
+	for i, rule := range []string{
+		"ALL, NOPASSWD: /usr/bin/id -g",
+		"ALL, NOPASSWD: /usr/bin/idle",
+		`ALL, NOPASSWD: /usr/bin/id ""`,
+		"NOPASSWD: ALL, PASSWD: /usr/bin/id",
+		"NOPASSWD: /usr/bin/id, PASSWD: ALL",
+		"ALL, NOPASSWD: /usr/bin/tee, /usr/bin/id -u",
+		"ALL, (root) SETENV: NOPASSWD: /usr/bin/i* -*",
+		"ALL, NOPASSWD: /usr/bin/",
+		"ALL, NOPASSWD: /usr/bin/id ^-[ug]$",
+	} {
+		accounts = append(accounts, sshuretest.Account{Name: fmt.Sprint("user", i), Sudo: "ALL=(ALL:ALL) " + rule, Password: password})
+	}
+	host := newRig(t, sshuretest.Config{Accounts: accounts})
+	for _, account := range accounts {
+		conn := host.login(t, account.Name)
+		free := conn.Command(t.Context(), "sudo", "-n", "id", "-u").Run() == nil
+		if err := asRoot(conn.Command(t.Context(), "id", "-u"), "").Run(); free && err != nil || !free && !errors.Is(err, sshure.SudoNeedsPassword) {
+			t.Errorf("%s, without a password: %v", account.Sudo, err)
+		}
+		if out, err := asRoot(host.withPassword(t, account.Name, password).Command(t.Context(), "id", "-u"), "").Output(); string(out) != "0\n" || err != nil {
+			t.Errorf("%s: %q, %v", account.Sudo, out, err)
+		}
 	}
 }
 

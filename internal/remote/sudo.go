@@ -42,6 +42,8 @@ func SudoRefusal(text string) *SudoError {
 		"sudo is not installed":      SudoMissing,
 		"a password is required":     SudoNeedsPassword,
 		"authentication is required": SudoNeedsPassword,
+		"Interaction is required":    SudoNeedsPassword,
+		"Incorrect authentication":   SudoWrongPassword,
 		"incorrect password attempt": SudoWrongPassword,
 		"incorrect authentication":   SudoWrongPassword,
 		"must have a tty":            SudoNeedsTerminal,

@@ -39,21 +39,49 @@ denied() {
 	exit 1
 }
 
-# exempt succeeds if a narrow rule lets the program run without a password.
-exempt() {
-	path=$(sudo -n -l -- "$@" 2>/dev/null) || return
-	sudo -n -v 2>/dev/null || sudo -n -l | grep NOPASSWD: | grep -F -q -e "${path%% *}"
+# rule_tag COMMAND prints the tag that sudo's listing has for a command line:
+# that of the last rule which matches, and nothing if that has none.
+rule_tag() {
+	set -f
+	IFS=,
+	sudo -n -l 2>/dev/null | {
+		found=''
+		while IFS=' ' read -r line; do
+			case $line in "("*) rule_is='' ;; *) continue ;; esac
+			for rule in ${line#*) }; do
+				rule=${rule# }
+				case $rule in "("*) rule=${rule#*) } ;; esac
+				while case ${rule%% *} in [A-Z]*:) ;; *) false ;; esac do
+					case $rule in NOPASSWD:* | PASSWD:*) rule_is=${rule%%:*} ;; esac
+					rule=${rule#* }
+				done
+				# shellcheck disable=SC2254 # rules have the shell's wildcards
+				case $rule in
+				ALL) found=$rule_is ;;
+				*' ^'* | *\\) case $1 in ${rule%% *}" "*) found=$rule_is ;; esac ;; # a regular expression, or a comma
+				*' '*) case $1 in ${rule% \"\"}) found=$rule_is ;; esac ;;
+				*/) case $1 in $rule*) found=$rule_is ;; esac ;;
+				*) case ${1%% *} in $rule) found=$rule_is ;; esac ;;
+				esac
+			done
+		done
+		echo "$found"
+	}
 }
 
 if refusal=$(sudo -n true 2>&1); then
-	sudo -n -l -- "$@" >/dev/null || denied "$1"
-	start
-	exec sudo -n -- "$@"
+	command=$(sudo -n -l -- "$@") || denied "$1"
+	refusal="sudo: a password is required"
+	if [ "$(rule_tag "$command")" != PASSWD ] || sudo -n -v 2>/dev/null; then
+		start && exec sudo -n -- "$@"
+	fi
+elif case $refusal in *"a tty"*) ;; *) false ;; esac then
+	password=no
+elif command=$(sudo -n -l -- "$@" 2>/dev/null); then
+	if sudo -n -v 2>/dev/null || [ "$(rule_tag "$command")" = NOPASSWD ]; then
+		start && exec sudo -n -- "$@"
+	fi
 fi
-case $refusal in
-*"a tty"*) password=no ;;
-*) if exempt "$@"; then start && exec sudo -n -- "$@"; fi ;;
-esac
 [ "$password" = yes ] || { echo "$refusal" >&2 && exit 1; }
 
 sudo -S -p "$tag ask 1;" -v || exit

@@ -69,18 +69,23 @@ rule_tag() {
 	}
 }
 
+needs_password="sudo: a password is required"
 if refusal=$(sudo -n true 2>&1); then
 	command=$(sudo -n -l -- "$@") || denied "$1"
-	refusal="sudo: a password is required"
 	if [ "$(rule_tag "$command")" != PASSWD ] || sudo -n -v 2>/dev/null; then
 		start && exec sudo -n -- "$@"
 	fi
-elif case $refusal in *"a tty"*) ;; *) false ;; esac then
+	refusal=$needs_password
+elif [ "${refusal#*a tty}" != "$refusal" ]; then
 	password=no
 elif command=$(sudo -n -l -- "$@" 2>/dev/null); then
 	if sudo -n -v 2>/dev/null || [ "$(rule_tag "$command")" = NOPASSWD ]; then
 		start && exec sudo -n -- "$@"
 	fi
+	refusal=$needs_password
+elif [ "$password" = no ]; then
+	# sudo-rs denies true outright, where the program may only need a password.
+	sudo -n -l -- "$@" >&2
 fi
 [ "$password" = yes ] || { echo "$refusal" >&2 && exit 1; }
 

@@ -83,6 +83,9 @@ func (a *ansible) readINI(path, text string) error {
 		if err != nil {
 			return err
 		}
+		if len(a.groups) > maxHosts {
+			return errorAt(at, "the inventory has more than the limit of a million (%d) groups", maxHosts)
+		}
 	}
 	for _, g := range mentioned {
 		if !declared[g] {

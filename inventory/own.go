@@ -4,8 +4,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/sshure/sshure"
 )
 
 // isOwn reports whether root is in sshure's format, rather than an Ansible
@@ -35,11 +33,13 @@ func (l *loader) readOwn(root node) error {
 		if err != nil {
 			r.fail(p.key, "%v", err)
 		}
+		shared := entry{at: p.key.at()}
+		shared.merge(defaults)
+		shared.merge(settings)
 		for _, name := range names {
-			e := &entry{host: sshure.Host{Name: name}, at: p.key.at()}
-			e.merge(defaults)
-			e.merge(settings)
-			e = l.inv.put(e)
+			own := shared
+			own.host.Name = name
+			e := l.inv.put(&own)
 			l.inv.join(e, defaultGroups...)
 			l.inv.join(e, groups...)
 			if err := l.checkSize(p.key.at(), 0); err != nil {

@@ -16,8 +16,12 @@ import (
 	"time"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/textfile"
 )
+
+// maxSecretFile bounds a key file and the output of a password_command.
+const maxSecretFile = 1 << 20
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
@@ -132,14 +136,18 @@ func passwordCommand(dir, command string) sshure.Secret {
 		cmd := exec.CommandContext(ctx, shell, flag, command)
 		// The command may start an agent, which keeps the pipes open.
 		cmd.Dir, cmd.WaitDelay = dir, time.Second
-		out, err := cmd.Output()
-		if failed, ok := errors.AsType[*exec.ExitError](err); ok && len(failed.Stderr) > 0 {
-			return "", fmt.Errorf("%w: %s", err, firstLine(failed.Stderr))
-		}
-		if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		out, complaint := capped.Buffer{Limit: maxSecretFile}, capped.Tail{Limit: 4096}
+		cmd.Stdout, cmd.Stderr = &out, &complaint
+		switch err := cmd.Run(); {
+		case err == nil || errors.Is(err, exec.ErrWaitDelay):
+			return firstLine(out.Data), nil
+		case len(out.Data) > maxSecretFile/2:
+			return "", fmt.Errorf("%w after it printed far more than a password; the limit is %d bytes", err, maxSecretFile)
+		case len(complaint.Data) > 0:
+			return "", fmt.Errorf("%w: %s", err, firstLine(complaint.Data))
+		default:
 			return "", err
 		}
-		return firstLine(out), nil
 	}
 }
 

@@ -95,7 +95,7 @@ func inlineSigners(key, cert, keyPath string) ([]ssh.Signer, error) {
 	pem := []byte(key)
 	if key == "" {
 		var err error
-		if pem, err = textfile.Read(keyPath, 1<<20); err != nil {
+		if pem, err = textfile.Read(keyPath, maxSecretFile); err != nil {
 			return nil, err
 		}
 	}

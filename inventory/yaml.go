@@ -17,6 +17,8 @@ import (
 const (
 	// maxAliased bounds the values that a document's aliases add to it.
 	maxAliased = 5_000_000
+	// maxItems bounds a file's lines and its commas, and so the parser's memory.
+	maxItems = 2_000_000
 	// maxDepth bounds nesting, and so ends an alias that refers to itself.
 	maxDepth = 1000
 
@@ -41,6 +43,9 @@ var surrogatePair = regexp.MustCompile(`\\\\|(?i)\\ud[89ab]..\\ud[c-f]..`)
 
 // parseAll returns the documents in text that are not empty.
 func parseAll(path, text string) ([]node, error) {
+	if max(strings.Count(text, "\n"), strings.Count(text, ",")) > maxItems {
+		return nil, node{file: path}.errorf("the file has more than the limit of %d lines or commas", maxItems)
+	}
 	if strings.Contains(text, `\u`) && json.Valid([]byte(text)) {
 		text = surrogatePair.ReplaceAllStringFunc(text, func(escape string) (char string) {
 			if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &char) != nil {

@@ -2,6 +2,7 @@
 package textfile
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -18,12 +19,20 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), limit+1))
-	if err != nil {
-		return nil, err
+	// A pipe or a device has no size, and shows its own only as it is read.
+	var size int64
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+		size = info.Size()
 	}
-	if int64(len(text)) > limit {
+	var text bytes.Buffer
+	if size <= limit {
+		text.Grow(int(size) + bytes.MinRead)
+		if size, err = text.ReadFrom(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), limit+1)); err != nil {
+			return nil, err
+		}
+	}
+	if size > limit {
 		return nil, fmt.Errorf("%s: larger than the limit of %d bytes", path, limit)
 	}
-	return text, nil
+	return text.Bytes(), nil
 }

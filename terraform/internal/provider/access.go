@@ -97,7 +97,11 @@ func (r accessResource) changeKeys(ctx context.Context, m *accessModel, change k
 
 // refresh sets the key from the keyring, and reports whether there is one.
 func (r accessResource) refresh(ctx context.Context, m *accessModel) (bool, error) {
-	ref, err := r.resolve(ctx, m.Host)
+	host, err := r.member(m.Host)
+	if err != nil {
+		return false, err
+	}
+	ref, err := host.resolve(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -2,6 +2,9 @@ package provider
 
 import (
 	"context"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -45,4 +48,16 @@ func (m hostsModel) patterns(ctx context.Context, diags *diag.Diagnostics) []str
 func texts(ctx context.Context, list types.List, diags *diag.Diagnostics) (out []string) {
 	diags.Append(list.ElementsAs(ctx, &out, false)...)
 	return out
+}
+
+// duration reads an attribute such as "90s".
+func duration(value types.String, name string, unset time.Duration, diags *diag.Diagnostics) time.Duration {
+	if value.IsNull() || value.IsUnknown() {
+		return unset
+	}
+	d, err := time.ParseDuration(value.ValueString())
+	if err != nil || d <= 0 {
+		diags.AddAttributeError(path.Root(name), "Not a duration", name+` takes a length of time such as "90s" or "5m".`)
+	}
+	return d
 }

@@ -13,9 +13,10 @@ import (
 	"github.com/sshure/sshure/sshuretest"
 )
 
-// BenchmarkFiles applies 100 files to 10 hosts, beside the file provisioner.
+// BenchmarkFiles applies 100 files to 10 hosts, beside the file provisioner and
+// beside a provider that does nothing.
 func BenchmarkFiles(b *testing.B) {
-	ours, theirs := newProject(b), newProject(b)
+	ours, theirs, floor := newProject(b), newProject(b), newIdleProject(b, 100)
 	var hosts []*sshuretest.SSHD
 	var list strings.Builder
 	for i := range 10 {
@@ -51,12 +52,12 @@ resource "terraform_data" "f" {
 }`, &list))
 	took := map[*project]time.Duration{}
 	for b.Loop() {
-		for _, p := range []*project{ours, theirs} {
+		for _, p := range []*project{ours, theirs, floor} {
 			start := time.Now()
 			p.tofu(apply, 0, "100 added")
 			took[p] += time.Since(start)
 			for _, host := range hosts {
-				if got := host.Run("cat /home/alice/file*; rm /home/alice/file*"); got != strings.Repeat("text\n", 10) {
+				if got := host.Run("cat /home/alice/file* || :; rm -f /home/alice/file*"); p != floor && got != strings.Repeat("text\n", 10) {
 					b.Fatalf("a host has %q", got)
 				}
 			}
@@ -65,4 +66,22 @@ resource "terraform_data" "f" {
 	}
 	b.ReportMetric(took[ours].Seconds()/float64(b.N), "s/sshure")
 	b.ReportMetric(took[theirs].Seconds()/float64(b.N), "s/provisioner")
+	b.ReportMetric(took[floor].Seconds()/float64(b.N), "s/floor")
+}
+
+func newIdleProject(b *testing.B, resources int) *project {
+	p := newProject(b)
+	p.WriteFile("main.tf", fmt.Sprintf(`
+terraform {
+  required_providers {
+    web = { source = "sshure/web" }
+  }
+}
+provider "web" {
+  address = ""
+}
+resource "web_idle" "f" {
+  count = %d
+}`, resources))
+	return p
 }

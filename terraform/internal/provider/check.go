@@ -55,7 +55,7 @@ func (s checkSource) Read(ctx context.Context, req datasource.ReadRequest, resp 
 		return
 	}
 	for result := range sshure.EachHost(ctx, sshure.Pace{}, hosts, func(ctx context.Context, host sshure.Host) (doctor.Report, error) {
-		conn, err := s.connectHost(ctx, host, patience)
+		conn, err := s.memberFor(host).connect(ctx, patience)
 		if err != nil {
 			return doctor.Report{}, err
 		}

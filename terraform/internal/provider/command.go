@@ -72,7 +72,7 @@ func (r commandResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if req.Plan.Raw.IsNull() {
 		resp.Diagnostics.Append(resp.Private.SetKey(ctx, destroying, []byte("true"))...)
 		if resp.Diagnostics.Append(req.State.Get(ctx, &m)...); !m.Destroy.IsNull() {
-			r.planRun(ctx, m, false, &resp.Diagnostics)
+			r.planRun(ctx, m, m.Destroy, false, &resp.Diagnostics)
 		}
 		return
 	}
@@ -85,17 +85,29 @@ func (r commandResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	m.Status = types.StringValue(string(sshure.StatusOK))
 	if req.State.Raw.IsNull() {
 		m.Status = types.StringUnknown()
-		r.planRun(ctx, m, true, &resp.Diagnostics)
+		r.planRun(ctx, m, m.Create, true, &resp.Diagnostics)
 	}
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, m)...)
 }
 
-func (r commandResource) planRun(ctx context.Context, m commandModel, creating bool, diags *diag.Diagnostics) {
-	if conn := r.planLogin(ctx, m.Host, m.arrival(), creating, diags); conn != nil {
+// planRun fails the plan unless the account can run commands, and sudo will let line run.
+func (r commandResource) planRun(ctx context.Context, m commandModel, line types.String, creating bool, diags *diag.Diagnostics) {
+	conn := r.planLogin(ctx, m.Host, m.arrival(), creating, diags)
+	if conn == nil {
+		return
+	}
+	err := r.planProbe(probe{m.Host.ValueString(), "command", m.Sudo.ValueBool()}, func() error {
 		cmd := conn.Line(ctx, "true")
 		cmd.Sudo = m.Sudo.ValueBool()
-		report(diags, m.Host.ValueString(), cmd.Run())
+		return cmd.Run()
+	})
+	// A rule may allow this line and little else. The guard needs a whole shell.
+	if narrow := errors.Is(err, sshure.SudoDenied) || errors.Is(err, sshure.SudoNeedsPassword); narrow && !m.Guarded.ValueBool() {
+		if conn.Command(ctx, "sudo", append([]string{"-n", "-l", "--"}, strings.Fields(line.ValueString())...)...).Run() == nil {
+			return
+		}
 	}
+	report(diags, m.Host.ValueString(), err)
 }
 
 func (r commandResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

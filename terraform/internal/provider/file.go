@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -107,11 +106,11 @@ func (r fileResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReq
 	case conn == nil || plan.Path.IsUnknown() || plan.Sudo.IsUnknown():
 	case req.State.Raw.IsNull():
 		// One read shows that the account and its sudo work, for all the host's files.
-		first, _ := r.readable.LoadOrStore(fmt.Sprint(plan.Host, plan.Sudo.ValueBool()), sync.OnceValue(func() error {
+		err := r.planProbe(probe{plan.Host.ValueString(), "file", plan.Sudo.ValueBool()}, func() error {
 			_, _, err := plan.read(ctx, conn)
 			return err
-		}))
-		if err := first.(func() error)(); errors.As(err, new(sshure.Cause)) {
+		})
+		if errors.As(err, new(sshure.Cause)) {
 			report(&resp.Diagnostics, plan.Host.ValueString(), err)
 		}
 	case !config.ContentWO.IsNull() && config.Version.IsNull() && !plan.Written.IsUnknown():
@@ -184,7 +183,11 @@ func (r fileResource) Delete(ctx context.Context, req resource.DeleteRequest, re
 		return
 	}
 	err := r.change(ctx, m.Host, m.arrival(), false, func(conn *sshure.Conn) error {
-		cmd := conn.Command(ctx, "rm", "-f", "--", strings.TrimPrefix(m.Path.ValueString(), "~/"))
+		name := m.Path.ValueString()
+		if strings.HasPrefix(name, "~/") {
+			name = "." + name[1:] // a command starts in the login's home
+		}
+		cmd := conn.Command(ctx, "rm", "-f", "--", name)
 		cmd.Sudo = m.Sudo.ValueBool()
 		return cmd.Run()
 	})

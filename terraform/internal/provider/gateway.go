@@ -59,7 +59,7 @@ func (r gatewayResource) Open(ctx context.Context, req ephemeral.OpenRequest, re
 	}
 	// The borrower would find a login problem only in the middle of the apply.
 	for result := range sshure.EachHost(ctx, sshure.Pace{}, hosts, func(ctx context.Context, host sshure.Host) (*sshure.Conn, error) {
-		return r.connectHost(ctx, host, patience)
+		return r.memberFor(host).connect(ctx, patience)
 	}) {
 		report(diags, result.Host.Name, result.Err)
 	}

@@ -4,10 +4,11 @@ package provider
 import (
 	"context"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
@@ -25,6 +26,11 @@ const defaultWait = 5 * time.Minute
 
 // Serve runs the provider until Terraform stops it.
 func Serve() error {
+	// Unless told otherwise, the SDK sends Terraform a trace of every call, only
+	// for Terraform to parse it and throw it away.
+	if !slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_LOG") }) {
+		_ = os.Setenv("TF_LOG_SDK", "off")
+	}
 	p := &sshureProvider{fleet: new(fleet)}
 	defer p.fleet.close()
 	return providerserver.Serve(context.Background(), func() provider.Provider { return p },
@@ -98,16 +104,4 @@ func (p *sshureProvider) EphemeralResources(context.Context) []func() ephemeral.
 		func() ephemeral.EphemeralResource { return tunnelResource{lender{p.fleet}} },
 		func() ephemeral.EphemeralResource { return gatewayResource{lender{p.fleet}} },
 	}
-}
-
-// duration reads an attribute such as "90s".
-func duration(value types.String, name string, unset time.Duration, diags *diag.Diagnostics) time.Duration {
-	if value.IsNull() || value.IsUnknown() {
-		return unset
-	}
-	d, err := time.ParseDuration(value.ValueString())
-	if err != nil || d <= 0 {
-		diags.AddAttributeError(path.Root(name), "Not a duration", name+` takes a length of time such as "90s" or "5m".`)
-	}
-	return d
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"math"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
@@ -56,6 +57,9 @@ func (r tunnelResource) Open(ctx context.Context, req ephemeral.OpenRequest, res
 		forward.Target = sshconfig.Endpoint{Host: to.Host, Port: to.Port}
 	} else {
 		diags.AddAttributeError(path.Root("remote"), "Not an address", "remote takes HOST:PORT, or a unix socket's absolute path.")
+	}
+	if port := forward.Listen.Port; !m.LocalPort.IsNull() && (port < 1 || port > math.MaxUint16) {
+		diags.AddAttributeError(path.Root("local_port"), "Not a port", "local_port takes 1 to 65535. Leave it out for a free one.")
 	}
 	patience := duration(m.Wait, "wait", 0, diags)
 	if diags.HasError() {

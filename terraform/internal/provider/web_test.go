@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 )
 
-// web is a second provider, which knows nothing of SSH. Its one resource asks a web
-// server for /plan when it is planned and for /apply when it is created.
+// web is a second provider, which knows nothing of SSH. web_visit asks a web server
+// for /plan when it is planned and for /apply when it is created.
 type web struct{ address string }
 
 func serveWeb() error {
@@ -38,7 +38,7 @@ func (w *web) Configure(ctx context.Context, req provider.ConfigureRequest, resp
 func (*web) DataSources(context.Context) []func() datasource.DataSource { return nil }
 
 func (w *web) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{func() resource.Resource { return visit{w} }}
+	return []func() resource.Resource{func() resource.Resource { return visit{w} }, func() resource.Resource { return idle{} }}
 }
 
 type visit struct{ web *web }
@@ -72,3 +72,16 @@ func (visit) Schema(context.Context, resource.SchemaRequest, *resource.SchemaRes
 func (visit) Read(context.Context, resource.ReadRequest, *resource.ReadResponse)       {}
 func (visit) Update(context.Context, resource.UpdateRequest, *resource.UpdateResponse) {}
 func (visit) Delete(context.Context, resource.DeleteRequest, *resource.DeleteResponse) {}
+
+// idle does nothing, so its time is what any provider costs.
+type idle struct{ visit }
+
+func (idle) Metadata(_ context.Context, _ resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = "web_idle"
+}
+
+func (idle) Create(_ context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	resp.State.Raw = req.Plan.Raw
+}
+
+func (idle) ModifyPlan(context.Context, resource.ModifyPlanRequest, *resource.ModifyPlanResponse) {}

@@ -13,13 +13,17 @@ fi
 trap 'rm -rf "$stage"' EXIT
 trap 'exit 1' HUP INT PIPE TERM
 mkdir -m 700 "$stage"
-cat >"$stage/new"
-[ $(($(wc -c <"$stage/new"))) = "$size" ]
+# Starting programs is most of what a small file costs, and most dds can write,
+# sync and count at once.
+report=$(dd of="$stage/new" bs=65536 conv=fsync 2>&1) || cat >>"$stage/new"
+case $report in
+*[!0-9]"$size byte"*) ;;
+*) [ $(($(wc -c <"$stage/new"))) = "$size" ] || { echo "$report" >&2 && exit 1; } ;;
+esac
 if [ -f "$file" ]; then
 	# The owner and group stay, as far as we may.
 	# shellcheck disable=SC2012 # stat is not portable
 	ls -lnLd "$file" | { read -r _ _ uid gid _ && { chown "$uid:$gid" "$stage/new" || chgrp "$gid" "$stage/new"; }; } 2>/dev/null || :
 fi
 chmod "$mode" "$stage/new"
-dd if=/dev/null of="$stage/new" conv=notrunc,fsync 2>/dev/null || :
 mv -f "$stage/new" "$file"

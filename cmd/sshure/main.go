@@ -12,10 +12,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sshure/sshure/internal/heap"
 )
 
 func main() {
-	spaceCollections()
+	heap.SpaceCollections()
 	cobra.EnableCommandSorting = false // The help keeps the order of verbs.go.
 	args := os.Args[1:]
 	if strings.TrimSuffix(strings.ToLower(filepath.Base(os.Args[0])), ".exe") == "ssh" {

@@ -67,3 +67,21 @@ resource "sshure_access" "web" {
 	p.tofu(apply, 0, "3 added")
 	holds(t, host, "cat /home/alice/turns", "begun\nended\nbegun\nended")
 }
+
+func TestNarrowSudoRulePassesThePlan(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.Add("web", sshuretest.NewSSHD(t, sshuretest.Config{Accounts: []sshuretest.Account{
+		{Name: "alice", Keys: []*sshuretest.Key{sshuretest.NewKey(t, sshuretest.Ed25519)}, Sudo: "ALL=(root) NOPASSWD: /usr/bin/id -u"},
+	}}))
+	const body = `
+resource "sshure_command" "root" {
+  host   = "web"
+  create = %q
+  sudo   = true
+}`
+	p.write(body, "id -g")
+	p.tofu(plan, 1, "web: sudo_")
+	p.write(body, "id -u")
+	p.tofu(apply, 0, "1 added")
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/heap"
 	"github.com/sshure/sshure/inventory"
 	"github.com/sshure/sshure/keyring/vault"
 )
@@ -31,6 +32,7 @@ func Serve() error {
 	if !slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_LOG") }) {
 		_ = os.Setenv("TF_LOG_SDK", "off")
 	}
+	heap.SpaceCollections()
 	p := &sshureProvider{fleet: new(fleet)}
 	defer p.fleet.close()
 	return providerserver.Serve(context.Background(), func() provider.Provider { return p },

@@ -54,7 +54,7 @@ data "sshure_check" "all" {
 resource "sshure_file" "motd" {
   count   = 12
   host    = "web"
-  path    = "notes/${count.index}"
+  path    = "${["", "~/", "~//"][count.index %% 3]}notes/${count.index}"
   content = "hello $(id)"
 }
 resource "sshure_file" "token" {

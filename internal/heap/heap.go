@@ -1,4 +1,5 @@
-package main
+// Package heap sets the garbage collector's pace for a whole program.
+package heap
 
 import (
 	"os"
@@ -13,10 +14,10 @@ const (
 	smallGCPercent = 600
 )
 
-// spaceCollections collects garbage rarely while the heap is small. x/crypto
+// SpaceCollections collects garbage rarely while the heap is small. x/crypto
 // allocates each packet, so by default a download would spend a third of its
 // processor time on a collection every few megabytes.
-func spaceCollections() {
+func SpaceCollections() {
 	if os.Getenv("GOGC") == "" {
 		watchHeap(debug.SetGCPercent(smallGCPercent))
 	}

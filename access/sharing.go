@@ -19,7 +19,7 @@ import (
 type holders map[keyring.PublicKey][]*keyring.Record
 
 func findHolders(ctx context.Context, ring *keyring.Keyring) (holders, error) {
-	records, err := ring.Records(ctx)
+	records, err := ring.Recent(ctx)
 	h := holders{}
 	for _, r := range records {
 		for _, key := range r.Live() {

@@ -35,6 +35,7 @@ import (
 type Keyring struct {
 	store     Store
 	isDefault bool
+	reading   reading
 }
 
 // Open returns the keyring in a folder. The empty location stands for
@@ -181,6 +182,7 @@ func (k *Keyring) apply(ctx context.Context, r *Record, change func(*Record) err
 		return err
 	}
 	k.locateKeys(r)
+	defer k.reading.noteWrite(r.ref().id())
 	return k.store.Save(ctx, recordsDir+"/"+r.ref().id(), entry)
 }
 

@@ -7,9 +7,11 @@ homepage: https://github.com/sshure/sshure
 license: Apache-2.0
 description: SSH for provisioning that logs in, says why not, and never locks you out
 umask: 0o022
+rpm: {buildhost: localhost}
 contents:
   - {src: dist/stage/sshure, dst: /usr/bin/sshure}
   - {src: dist/stage/man/*, dst: /usr/share/man/man1/}
+  - {dst: /usr/share/doc/sshure, type: dir}
   - {src: dist/stage/docs/*, dst: /usr/share/doc/sshure/}
   - {src: dist/stage/LICENSE, dst: /usr/share/doc/sshure/copyright}
   - {src: dist/stage/completions/sshure.bash, dst: /usr/share/bash-completion/completions/sshure}

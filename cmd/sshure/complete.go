@@ -33,6 +33,10 @@ func (a *app) completeHosts(cmd *cobra.Command, args []string, typed string) ([]
 			matches = append(matches, typed[:at]+name)
 		}
 	}
+	if len(matches) == 0 {
+		// Some verbs take a file.
+		return nil, cobra.ShellCompDirectiveDefault
+	}
 	return matches, cobra.ShellCompDirectiveNoFileComp
 }
 

@@ -117,8 +117,10 @@ func verdict(target string, met bool) string {
 func seconds(d time.Duration) string { return fmt.Sprintf("%.3g s", d.Seconds()) }
 
 // childrenCPU returns the processor time of all children that have been waited for.
-func childrenCPU() time.Duration {
+func childrenCPU() time.Duration { return cpuOf(syscall.RUSAGE_CHILDREN) }
+
+func cpuOf(who int) time.Duration {
 	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage)
+	_ = syscall.Getrusage(who, &usage)
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

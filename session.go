@@ -18,6 +18,7 @@ const (
 	// After this many, a link with no session open is taken to allow no more.
 	refusalsFinal = 8
 	refusalPause  = 10 * time.Millisecond
+	longLink      = 5 * time.Millisecond
 )
 
 // sessions counts a link's session channels, to queue them at MaxSessions.
@@ -124,8 +125,8 @@ func (l *link) nextSession() (_ *session, changed <-chan struct{}) {
 	return nil, q.changed
 }
 
-// claim reports whether s is still open. From a link's second session on it also
-// opens the next in advance, which saves that one a round trip.
+// claim reports whether s is still open. It also opens the next in advance, which
+// saves that one a round trip: on a short link, from the second session on.
 func (l *link) claim(s *session) bool {
 	select {
 	case <-s.closed:
@@ -135,7 +136,7 @@ func (l *link) claim(s *session) bool {
 	q := &l.sessions
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.used++; q.used > 1 && q.spare == nil && !q.full && strings.Contains(l.info.ServerVersion, "OpenSSH") {
+	if q.used++; (q.used > 1 || l.info.RoundTrip > longLink) && q.spare == nil && !q.full && strings.Contains(l.info.ServerVersion, "OpenSSH") {
 		q.spare = l.askForSession()
 	}
 	return true

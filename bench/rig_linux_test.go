@@ -93,7 +93,8 @@ func (r *rig) output(cmd *exec.Cmd) string {
 	r.b.Helper()
 	result := sshuretest.Run(r.b, cmd)
 	if result.Code != 0 {
-		r.b.Fatalf("%.200s: %.2000s", cmd, result)
+		text := result.String()
+		r.b.Fatalf("%.200s: exit status %d: %s", cmd, result.Code, text[max(0, len(text)-2000):])
 	}
 	return result.Stdout
 }

@@ -1,11 +1,14 @@
 package bench
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/sshuretest"
 )
 
@@ -57,5 +60,22 @@ func BenchmarkRotate(b *testing.B) {
 				agent.AddKey(old)
 				r.shell(copyID, append([]string{next.Path, strings.Fields(old.Authorized())[1]}, peerHosts...)...)
 			}})
+		// A rotation needs three logins, one after the other. This is what sshd alone makes them cost.
+		r.compare(row{work: "three logins that do nothing, on each of those hosts", runs: 3}, contender{"sshure", func() {
+			client := r.client()
+			defer client.Close()
+			r.must(firstError(sshure.EachHost(r.b.Context(), sshure.Pace{}, sshure.Hosts(hosts...), func(ctx context.Context, host sshure.Host) (bool, error) {
+				for range 3 {
+					conn, err := client.LoginHost(ctx, host)
+					if err != nil {
+						return false, err
+					}
+					if err := errors.Join(conn.Line(ctx, "exit 0").Run(), conn.Close()); err != nil {
+						return false, err
+					}
+				}
+				return true, nil
+			})))
+		}})
 	})
 }

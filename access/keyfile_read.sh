@@ -16,8 +16,10 @@ for path; do
 		if [ -f "./$name" ] && [ ! -L "./$name" ] && [ -r "./$name" ]; then
 			state=read-only
 			[ ! -w "./$name" ] || state=writable
-		elif [ -e "./$name" ]; then
+		elif [ -f "./$name" ]; then
 			state=unreadable
+		elif [ -e "./$name" ]; then
+			state='not a regular file' # so sshd takes no key from it
 		fi
 	else
 		parent=${real%/*}

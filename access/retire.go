@@ -117,6 +117,11 @@ func (c *change) removals() []*removal {
 				if len(f.content.Find(key)) > 0 {
 					r.Files = append(r.Files, f.path)
 				}
+				// sshd reads as the account, which may see what root cannot, as on NFS. Its
+				// refusal settles nothing, since the line may be for other addresses.
+				if f.state == tooLarge || f.hidden() && c.Sudo {
+					r.KeptBy, r.err = f.path, fmt.Errorf("it may be in %s, which is %s", f.path, f.state)
+				}
 			}
 			if len(r.Files) > 0 || hidden || account.Name == c.files.self.Name {
 				removals = append(removals, r)

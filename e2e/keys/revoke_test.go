@@ -129,6 +129,12 @@ func TestTrustedAuthorityIsNotReportedRevoked(t *testing.T) {
 func TestHugeKeyFileHoldsUpNoOther(t *testing.T) {
 	leaver := newKey(t)
 	s := newSite(t, sshuretest.Config{Accounts: []sshuretest.Account{{Name: "alice", Keys: []*sshuretest.Key{newKey(t), leaver}}}, Setup: "truncate -s 20M " + keyFile + "2"})
-	s.ok("revoke", "web", "--key", leaver.Path)
+	s.fails(1, "authorized_keys2, which is larger", "revoke", "web", "--key", leaver.Path, "--dry-run")
+	s.fails(1, "authorized_keys2, which is larger", "revoke", "web", "--key", leaver.Path)
 	s.fileIs(keyFile, s.host.Key.Authorized())
+}
+
+func TestDeviceHoldsNoKeys(t *testing.T) {
+	s := newSite(t, sshuretest.Config{Accounts: []sshuretest.Account{sudoer(t)}, Lines: []string{"AuthorizedKeysFile .ssh/authorized_keys /dev/null"}})
+	s.ok("revoke", "--sudo", "web", "--key", newKey(t).Path)
 }

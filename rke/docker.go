@@ -12,6 +12,7 @@ import (
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/versions"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/escape"
@@ -32,7 +33,17 @@ func dialDocker(ctx context.Context, conn *sshure.Conn, socket string) (docker, 
 	if err := touch(ctx, conn, socket); err != nil {
 		return docker{}, err
 	}
-	c, err := client.New(client.WithHost("unix://"+socket), client.WithDialContext(dial))
+	options := []client.Opt{client.WithHost("unix://" + socket), client.WithDialContext(dial)}
+	c, err := client.New(options...)
+	if err != nil {
+		return docker{}, err
+	}
+	// The client does not negotiate with a Docker before 19.03, which RKE runs on
+	// and which has all that we use. A ping that fails comes up again.
+	if ping, _ := c.Ping(ctx, client.PingOptions{}); ping.APIVersion != "" && versions.LessThan(ping.APIVersion, client.MinAPIVersion) {
+		c.Close()
+		c, err = client.New(append(options, client.WithAPIVersion(ping.APIVersion))...)
+	}
 	return docker{c}, err
 }
 

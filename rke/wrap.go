@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
-	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/sshure/sshure/gateway"
 )
@@ -59,14 +55,14 @@ func (c *Cluster) Wrap(g *gateway.Gateway, args []string) (*Wrapped, error) {
 	w := &Wrapped{Args: slices.Clone(args)}
 	// With its key in an agent, RKE passes over every key that the file names,
 	// so the nodes' entries can stay as they are.
-	if w.agent, err = serveKey(g.PrivateKey); err != nil {
+	if w.agent, err = serveKey(g.PrivateKey, os.Getenv("SSH_AUTH_SOCK")); err != nil {
 		return nil, err
 	}
 	if w.stage, err = newStage(c, text); err != nil {
 		return nil, errors.Join(err, w.agent.close())
 	}
 	eachConfig(w.Args, func(path *string) { *path = w.stage.config })
-	w.Env = []string{"RKE_CONFIG=" + w.stage.config, "SSH_AUTH_SOCK=" + w.agent.Addr().String()}
+	w.Env = []string{"RKE_CONFIG=" + w.stage.config, "SSH_AUTH_SOCK=" + w.agent.socket}
 	return w, nil
 }
 
@@ -109,42 +105,3 @@ func (c config) restore() bastion {
 	}
 	return b
 }
-
-// A keyAgent offers one key on a private socket.
-type keyAgent struct {
-	net.Listener
-	dir string
-}
-
-func serveKey(pem []byte) (*keyAgent, error) {
-	key, err := ssh.ParseRawPrivateKey(pem)
-	if err != nil {
-		return nil, err
-	}
-	keys := agent.NewKeyring()
-	if err := keys.Add(agent.AddedKey{PrivateKey: key}); err != nil {
-		return nil, err
-	}
-	a := &keyAgent{}
-	if a.dir, err = os.MkdirTemp("", "sshure-"); err != nil {
-		return nil, err
-	}
-	if a.Listener, err = net.Listen("unix", filepath.Join(a.dir, "agent")); err != nil {
-		return nil, errors.Join(err, os.Remove(a.dir))
-	}
-	go func() {
-		for {
-			conn, err := a.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer conn.Close()
-				_ = agent.ServeAgent(keys, conn) // It ends with rke, and always with an error.
-			}()
-		}
-	}()
-	return a, nil
-}
-
-func (a *keyAgent) close() error { return errors.Join(a.Close(), os.RemoveAll(a.dir)) }

@@ -57,6 +57,10 @@ func TestWrap(t *testing.T) {
 		t.Errorf("the state is\n%s\nwant\n%s", got, want)
 	}
 
+	t.Log("for a node that it is removing, RKE logs in by itself")
+	login := fmt.Sprintf("ssh -F %s -p %d rke@127.0.0.1 id -un", n.home.Config, n.Port)
+	contains(t, testbin.OK(t, n.home, "rke wrap", "--inventory", config, "--", "sh", "-c", login).Stdout, "rke")
+
 	other := n.home.WriteFile("other.yml", text)
 	contains(t, testbin.Run(t, n.home, "rke wrap", "--inventory", other, "--", rke, "--config="+config, "remove").Stderr, "but the inventory is")
 	stale := filepath.Dir(n.home.WriteFile("lab/.my.yml.sshure/my.rkestate", "newer"))

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// Socket is where the daemon listens on its host. Root and the group "docker"
+	// socket is where the daemon listens on its host. Root and the group "docker"
 	// may use it.
-	Socket = "/var/run/docker.sock"
+	socket = "/var/run/docker.sock"
 	// Image is the one image that the daemon starts with: BusyBox.
 	Image = "busybox:test"
 )
@@ -37,12 +37,12 @@ func Start(t testing.TB, host *sshuretest.SSHD) *Daemon {
 	d := &Daemon{t, host}
 	log := host.Path("/run/docker.log")
 	cgroup := "sshure-" + rand.Text()
-	sshuretest.Background(t, host.Command("unshare", "--net", "--cgroup", "sh", "-c", startScript, "sh", Socket, cgroup))
+	sshuretest.Background(t, host.Command("unshare", "--net", "--cgroup", "sh", "-c", startScript, "sh", socket, cgroup))
 	t.Cleanup(func() {
 		// A cgroup is the one thing that outlasts the host's namespaces.
 		_ = host.Command("sh", "-c", `export DOCKER_HOST="unix://$1"
 			docker ps --all --quiet | xargs -r docker rm --force
-			rmdir "/sys/fs/cgroup/$2"`, "sh", Socket, cgroup).Run()
+			rmdir "/sys/fs/cgroup/$2"`, "sh", socket, cgroup).Run()
 		if text, _ := os.ReadFile(log); t.Failed() {
 			t.Logf("dockerd's log ends:\n%s", text[max(0, len(text)-3000):])
 		}
@@ -54,14 +54,14 @@ func Start(t testing.TB, host *sshuretest.SSHD) *Daemon {
 	host.Run(`mkdir -p /run/image/bin /run/image/tmp && cd /run/image
 		cp "$(command -v busybox)" bin/
 		for name in $(bin/busybox --list); do [ -e "bin/$name" ] || ln -s busybox "bin/$name"; done
-		tar -c . | docker --host "unix://$1" import --change 'ENV PATH=/bin' - "$2"`, Socket, Image)
+		tar -c . | docker --host "unix://$1" import --change 'ENV PATH=/bin' - "$2"`, socket, Image)
 	return d
 }
 
 // Docker runs Docker's client on the host, and returns its output.
 func (d *Daemon) Docker(args ...string) string {
 	d.t.Helper()
-	return d.host.Run(`docker "$@"`, append([]string{"--host", "unix://" + Socket}, args...)...)
+	return d.host.Run(`docker "$@"`, append([]string{"--host", "unix://" + socket}, args...)...)
 }
 
 // Command prepares a program to run on the host in the daemon's network, where

@@ -81,8 +81,8 @@ func checkFolder(ctx context.Context, node shell, s Storage) error {
 		return err
 	}
 	if reason == reached {
-		options, err := node.Command(ctx, "findmnt", "-n", "-o", "VFS-OPTIONS", "-T", s.Dir).Output()
-		if err != nil || !scalar(strings.TrimSpace(string(options))).has("ro") {
+		options, err := output(node.Command(ctx, "findmnt", "-n", "-o", "VFS-OPTIONS", "-T", s.Dir))
+		if err != nil || !scalar(strings.TrimSpace(options)).has("ro") {
 			return nil // A write has its own check, so findmnt is not needed.
 		}
 		reason = "Read-only file system"

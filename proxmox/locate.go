@@ -113,8 +113,8 @@ func (m member) connect(ctx context.Context, h sshure.Host) (*sshure.Conn, error
 }
 
 func hostname(ctx context.Context, conn *sshure.Conn) (string, error) {
-	out, err := conn.Command(ctx, "hostname").Output()
-	return strings.TrimSpace(string(out)), err
+	out, err := output(conn.Command(ctx, "hostname"))
+	return strings.TrimSpace(out), err
 }
 
 func (m member) locate(ctx context.Context, witnesses []member) (_ sshure.Host, warning string) {

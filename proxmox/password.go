@@ -175,6 +175,6 @@ func (m member) scan(ctx context.Context, other member, like ssh.PublicKey) (*kn
 		return nil, cmp.Or(err, fmt.Errorf("%s is the host %q", address, found))
 	}
 	kind, _, _ := strings.Cut(strings.TrimPrefix(pubkey.Plain(like).Type(), "ssh-"), "-")
-	out, err := conn.Command(ctx, "ssh-keyscan", "-t", kind, "-p", strconv.Itoa(other.settings.Port), "--", cmp.Or(other.ip, other.name)).Output()
-	return knownhosts.Parse("", out), err
+	out, err := output(conn.Command(ctx, "ssh-keyscan", "-t", kind, "-p", strconv.Itoa(other.settings.Port), "--", cmp.Or(other.ip, other.name)))
+	return knownhosts.Parse("", []byte(out)), err
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/remote"
 )
@@ -38,8 +39,8 @@ func (c *Cluster) shell(ctx context.Context, conn *sshure.Conn) (shell, error) {
 		return shell{}, fmt.Errorf("the cluster says that the node %s is offline, although its sshd answers", name)
 	}
 	const survey = `hostname && id -u && for program; do command -v "$program" >/dev/null || echo "$program"; done`
-	out, err := conn.Shell(ctx, environment+survey, "sudo", "pvesm", "qm").Output()
-	lines := strings.Split(string(out), "\n")
+	out, err := output(conn.Shell(ctx, environment+survey, "sudo", "pvesm", "qm"))
+	lines := strings.Split(out, "\n")
 	if err != nil || len(lines) < 2 {
 		return shell{}, cmp.Or(err, errors.New("the node gave no hostname"))
 	}
@@ -62,11 +63,19 @@ func (s shell) run(ctx context.Context, argv ...string) (string, error) {
 	case !s.root:
 		command = append([]string{"sudo", "-n"}, argv...)
 	}
-	out, err := s.Shell(ctx, environment+`exec "$@"`, command...).Output()
+	out, err := output(s.Shell(ctx, environment+`exec "$@"`, command...))
 	if err != nil {
 		return "", s.explain(ctx, err, argv...)
 	}
-	return string(out), nil
+	return out, nil
+}
+
+// output is like [sshure.Cmd.Output], and keeps only the end of a flood.
+func output(cmd *sshure.Cmd) (string, error) {
+	out := capped.Tail{Limit: 1 << 20}
+	cmd.Stdout = &out
+	err := cmd.Run()
+	return string(out.Data), err
 }
 
 func (s shell) user() string { return s.Target().Settings.User }

@@ -116,9 +116,9 @@ func (s Snippet) replace(ctx context.Context, conn *sshure.Conn, file string) (c
 func (s Snippet) tee(ctx context.Context, node shell, up Uploaded) (changed bool, err error) {
 	cmd := node.Shell(ctx, environment+snippetScript, up.Path, up.Volume, strconv.Itoa(len(s.Content)), strconv.FormatBool(s.Executable))
 	cmd.Stdin = bytes.NewReader(s.Content)
-	out, err := cmd.Output()
+	out, err := output(cmd)
 	if err != nil {
 		return false, node.explain(ctx, err, "tee", up.Path)
 	}
-	return string(out) != "unchanged\n", nil
+	return out != "unchanged\n", nil
 }

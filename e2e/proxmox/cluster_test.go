@@ -107,7 +107,7 @@ func (c *cluster) start(name string, config sshuretest.Config) *sshuretest.SSHD 
 	node.Run(`printf %s "$2" >/usr/sbin/qm; printf %s "$3" >/usr/sbin/pvesm
 		printf '#!/bin/sh\necho %s\n' "$1" >"$(command -v hostname)"
 		chmod +x /usr/sbin/qm /usr/sbin/pvesm
-		mkdir -p /etc/double /etc/pve/qemu-server /var/lib/vz/template/iso /srv
+		mkdir -p /etc/double /etc/pve/qemu-server /var/lib/vz/template/iso /disks
 		echo 'memory: 2048' >"/etc/pve/qemu-server/10${1#pve}.conf"
 		echo "image on $1" >"/var/lib/vz/template/iso/it's a.img"`, name, qm, pvesm)
 	c.nodes[name] = node

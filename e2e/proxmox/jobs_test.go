@@ -42,12 +42,12 @@ func TestNodesWithKeysOrTheirOwnPasswords(t *testing.T) {
 			t.Errorf("%s has %q", name, got)
 		}
 		vm := "10" + name[3:]
-		node.Run(`echo "unused0: local-lvm:vm-$1-disk-0" >>/etc/pve/qemu-server/$1.conf; touch /srv/local-lvm:vm-$1-disk-0`, vm)
+		node.Run(`echo "unused0: local-lvm:vm-$1-disk-0" >>/etc/pve/qemu-server/$1.conf; touch /disks/local-lvm:vm-$1-disk-0`, vm)
 		args := []string{inventory, "--vm", vm, "--storage", "local-lvm", "--", "local:iso/it's a.img"}
 		c.want(0, map[string]string{name: "ok"}, "proxmox import-disk", args...)
 		contains(t, c.want(1, map[string]string{name: "failed"}, "proxmox import-disk", args...).Stdout, "already holds")
 		want := fmt.Sprintf("memory: 2048\nscsi0: local-lvm:vm-%s-disk-1,size=2G\nunused0: local-lvm:vm-%[1]s-disk-0\nimage on %s\n", vm, name)
-		if got := node.Run(`qm config $1; cat /srv/*`, vm); got != want {
+		if got := node.Run(`qm config $1; cat /disks/*`, vm); got != want {
 			t.Errorf("%s has\n%swant\n%s", name, got, want)
 		}
 		if strings.Contains(node.Log(), "Failed password") {
@@ -148,7 +148,7 @@ func TestFailedImportLeavesNoDisk(t *testing.T) {
 		node.Run("touch /etc/double/" + step.double)
 		result := c.want(1, map[string]string{"pve1": "failed"}, "proxmox import-disk", "pve1", "--vm", step.vm, "--storage", step.storage, "--", step.source)
 		contains(t, result.Stdout, step.text)
-		if got := node.Run("qm config 101; ls /srv"); got != "memory: 2048\n" {
+		if got := node.Run("qm config 101; ls /disks"); got != "memory: 2048\n" {
 			t.Errorf("after %q the node has %q", step.text, got)
 		}
 	}
@@ -156,7 +156,7 @@ func TestFailedImportLeavesNoDisk(t *testing.T) {
 	node.Run("rm /etc/double/*; touch /etc/double/rival")
 	result := c.want(1, map[string]string{"pve1": "failed"}, "proxmox import-disk", "--vm", "101", "--storage", "local-lvm", "--", image)
 	contains(t, result.Stdout, "already holds", "has been removed")
-	if got := node.Run("qm config 101; ls /srv"); got != "memory: 2048\nscsi0: local-lvm:rival\n" {
+	if got := node.Run("qm config 101; ls /disks"); got != "memory: 2048\nscsi0: local-lvm:rival\n" {
 		t.Errorf("after another import took the slot, the node has %q", got)
 	}
 }

@@ -60,8 +60,8 @@ func TestNodePasswordGoesToNoOtherMachine(t *testing.T) {
 	s.machine("pve3", "127.0.0.23", "pve3")
 	other := s.machine("nas", "127.0.0.21", "pve2")
 	// This stands in for the cluster's own network, where that address is pve2's.
-	first.Run(`real=$(command -v ssh-keyscan); cp "$real" /srv/scan
-		printf '#!/bin/sh\nexec /srv/scan $(echo "$@" | sed s/127.0.0.21/127.0.0.22/)\n' >"$real"`)
+	first.Run(`real=$(command -v ssh-keyscan); cp "$real" /usr/bin/real-keyscan
+		printf '#!/bin/sh\nexec /usr/bin/real-keyscan $(echo "$@" | sed s/127.0.0.21/127.0.0.22/)\n' >"$real"`)
 	s.reply("/cluster/status", `[{"type":"node","name":"pve1","ip":"127.0.0.1","local":1},
 		{"type":"node","name":"pve2","ip":"127.0.0.21"},{"type":"node","name":"pve3","ip":"127.0.0.23"}]`)
 	s.reply("/nodes/pve2/network", `[{"address":"127.0.0.21","gateway":"x"},{"address":"127.0.0.22"}]`)

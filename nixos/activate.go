@@ -13,8 +13,12 @@ import (
 	"github.com/sshure/sshure/internal/remote"
 )
 
-// needsReboot is switch-to-configuration's status for an init that it cannot replace.
-const needsReboot = 100
+// needsReboot reports whether switch-to-configuration declined to activate a system
+// that it could boot: one with another init, or one of NixOS's "switch inhibitors".
+func needsReboot(o access.Outcome) bool {
+	const newInit, inhibited = 100, "are changes to critical components of the system"
+	return o.ExitCode != nil && (*o.ExitCode == newInit || *o.ExitCode == 1 && strings.Contains(o.Stdout+o.Stderr, inhibited))
+}
 
 func (d *deploy) activate(ctx context.Context, conn *sshure.Conn) error {
 	step := func(name string) access.Step {
@@ -61,7 +65,7 @@ func (d *deploy) activate(ctx context.Context, conn *sshure.Conn) error {
 	d.warn(outcome.Warnings...)
 
 	switch {
-	case errors.Is(err, sshure.ErrRolledBack) && outcome.ExitCode != nil && *outcome.ExitCode == needsReboot:
+	case errors.Is(err, sshure.ErrRolledBack) && needsReboot(outcome):
 		if !d.AllowReboot || d.Action != Switch {
 			return fmt.Errorf("%w: the system needs a reboot: add --allow-reboot", sshure.ErrRolledBack)
 		}

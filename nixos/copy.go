@@ -1,87 +1,64 @@
 package nixos
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
-	"os/exec"
-	"strconv"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/sync/errgroup"
 )
 
-const (
-	// A channel carries 2 MiB each round trip. From about here on that is less
-	// than we can compress.
-	farRoundTrip = 10 * time.Millisecond
-	// A far copy of more than this repays the logins for its lanes.
-	laneThreshold = 32 << 20
-	// host.sh reads lanes on these descriptors.
-	firstLane, lanes = 3, 6
-	laneBlock        = 1 << 20
-)
+// A channel carries 2 MiB each round trip. From about here on that is less than
+// we can compress.
+const farRoundTrip = 10 * time.Millisecond
 
-// copy sends the host the paths of the closure that it lacks. The host keeps
-// each path that arrives whole, so a copy that was cut is taken up again.
-func (d *deploy) copy(ctx context.Context, missing []string, total int64) error {
-	far := total > laneBlock && d.isFar()
+// copy sends the host the paths of the closure that it lacks, or in a rehearsal
+// only measures them. The host keeps each path that arrives whole, so a copy that
+// was cut is taken up again.
+func (d *deploy) copy(ctx context.Context, missing []string) error {
+	if len(missing) == 0 {
+		return nil
+	}
+	export, err := startExport(ctx, missing)
+	if err != nil {
+		return err
+	}
+	if d.result.Bytes = export.size; !d.isRehearsal() {
+		d.say(fmt.Sprintf("copying %d paths, %.1f MiB", len(missing), float64(export.size)/(1<<20)))
+		err = d.send(ctx, export, missing)
+	}
+	// An export that failed by itself is why the host found the stream cut short.
+	if failed := export.stop(); err != nil {
+		return cmp.Or(failed, fmt.Errorf("copying: %w", err))
+	}
+	return nil
+}
+
+func (d *deploy) send(ctx context.Context, export *export, paths []string) (err error) {
+	far := export.size > laneBlock && d.host.Info().RoundTrip >= farRoundTrip
 	tool := ""
 	if far && d.facts["zstd"] != nil {
 		tool = "zstd"
 	} else if far && d.facts["gzip"] != nil {
 		tool = "gzip"
 	}
-	root := d.Path
-	if d.Action == DryActivate {
-		root = ""
-	}
-
-	var stderr bytes.Buffer
-	export := exec.CommandContext(ctx, "nix-store", append([]string{"--export"}, missing...)...)
-	export.Stderr = &stderr
-	archive, err := export.StdoutPipe()
-	if err == nil {
-		err = export.Start()
-	}
-	if err != nil {
-		return err
-	}
-	stream := compress(counted{archive, d.Sent}, tool)
-	if far && total > laneThreshold {
-		err = d.sendInLanes(ctx, stream, root, tool)
+	stream := compress(counted{export, d.Sent}, tool)
+	defer stream.Close()
+	var answer string
+	if args := append([]string{d.Path, tool}, paths...); far && export.size > laneThreshold {
+		answer, err = d.sendInLanes(ctx, stream, args)
 	} else {
-		_, err = d.host.call(ctx, stream, "receive", root, tool)
+		answer, err = d.host.call(ctx, stream, append([]string{"receive"}, args...)...)
 	}
-	stream.Close()
-	// An export that failed by itself is why the host found the stream cut short.
-	_ = export.Process.Kill()
-	if failed := export.Wait(); err != nil && export.ProcessState.ExitCode() > 0 {
-		return fmt.Errorf("reading the store: %w", explained(failed, stderr.Bytes()))
-	} else if err != nil {
-		return fmt.Errorf("copying: %w", err)
+	// Nix takes a stream that ends between two paths for a whole one.
+	if err == nil && len(answer) != export.answer {
+		return errors.New("the host did not take every path")
 	}
-	return nil
-}
-
-func (d *deploy) isFar() bool {
-	// A master of the system's ssh does not survive a global request.
-	if d.host.Info().SystemSSH != "" {
-		return true
-	}
-	// One slow answer may be a busy processor.
-	for range 3 {
-		start := time.Now()
-		if _, _, err := d.host.SSH().SendRequest("keepalive@openssh.com", true, nil); err != nil || time.Since(start) < farRoundTrip {
-			return false
-		}
-	}
-	return true
+	return err
 }
 
 // compress returns archive as tool would pack it, or as it is if tool is empty.
@@ -118,85 +95,4 @@ func (c counted) Read(p []byte) (int, error) {
 		c.add(n)
 	}
 	return n, err
-}
-
-// sendInLanes deals the stream out over several logins, since Nix takes paths
-// only in order. Where a login would cost a prompt, or is refused, the lane is a
-// further channel of the first.
-func (d *deploy) sendInLanes(ctx context.Context, stream io.Reader, root, tool string) error {
-	folder := "/tmp/sshure-lanes-" + rand.Text()
-	lanesCtx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	var group errgroup.Group
-	queues := make([]chan []byte, lanes)
-	for i := range queues {
-		queues[i] = make(chan []byte, 2)
-		group.Go(func() error {
-			via := d.host
-			if i > 0 && !via.Info().Interactive {
-				same := via.Host()
-				same.HostKey = via.Info().HostKey
-				if conn, err := via.Client().LoginHost(lanesCtx, same); err == nil {
-					defer conn.Close()
-					via.Conn = conn
-				}
-			}
-			_, err := via.call(lanesCtx, &queueReader{ctx: lanesCtx, queue: queues[i]}, "lane", folder, strconv.Itoa(firstLane+i))
-			if err != nil {
-				// If the import is what failed, its own message is on the way.
-				time.AfterFunc(3*time.Second, func() { stop(err) })
-			}
-			return err
-		})
-	}
-	go deal(lanesCtx, stream, queues)
-	_, err := d.host.call(lanesCtx, nil, "gather", folder, root, tool)
-	if err == nil {
-		return group.Wait()
-	}
-	stop(err)
-	_ = group.Wait() // the lanes only report that they were stopped
-	return err
-}
-
-// deal gives each queue a block in turn, after a line with its length.
-func deal(ctx context.Context, stream io.Reader, queues []chan []byte) {
-	defer func() {
-		for _, queue := range queues {
-			close(queue)
-		}
-	}()
-	for i := 0; ; i++ {
-		block := make([]byte, laneBlock)
-		n, _ := io.ReadFull(stream, block)
-		if n == 0 {
-			return
-		}
-		select {
-		case queues[i%len(queues)] <- append(fmt.Appendf(nil, "%d\n", n), block[:n]...):
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-type queueReader struct {
-	ctx   context.Context
-	queue <-chan []byte
-	rest  []byte
-}
-
-func (r *queueReader) Read(p []byte) (int, error) {
-	if len(r.rest) == 0 {
-		select {
-		case r.rest = <-r.queue:
-		case <-r.ctx.Done():
-		}
-	}
-	if len(r.rest) == 0 {
-		return 0, io.EOF
-	}
-	n := copy(p, r.rest)
-	r.rest = r.rest[n:]
-	return n, nil
 }

@@ -26,7 +26,8 @@ const (
 	Boot Action = "boot"
 	// Reboot boots the system, proves it, and makes it the boot default.
 	Reboot Action = "reboot"
-	// DryActivate copies the system, and says what activating it would do.
+	// DryActivate says what activating the system would do. It changes nothing, and
+	// so goes by the files unless the host has the system already.
 	DryActivate Action = "dry-activate"
 	CopyOnly    Action = "copy-only"
 )
@@ -100,6 +101,7 @@ type deploy struct {
 	generation string // set for a rollback
 	name       string // of its files on the host
 	facts      facts
+	uncopied   *storeFiles // set if the system is read here, since the host lacks it
 	result     Result
 }
 
@@ -141,69 +143,51 @@ func Rollback(ctx context.Context, conn *sshure.Conn, options Options) (Result, 
 
 func (d *deploy) run(ctx context.Context, closure []string) (err error) {
 	d.facts, err = d.host.survey(ctx, d.Path, closure)
+	if err == nil && d.facts["unsynced"] != nil && d.facts.one("user") == "0" && !d.isRehearsal() {
+		d.say("checking the paths that came before the last boot")
+		if _, err = d.host.call(ctx, nil, "mend"); err == nil {
+			d.facts, err = d.host.survey(ctx, d.Path, closure)
+		}
+	}
 	if user := d.facts.one("user"); user != "" && user != "0" && d.Action != CopyOnly {
 		return errors.New("activating a system needs root: add --sudo")
 	} else if err != nil {
 		return err
 	}
 	// A host must not choose what is read from our store.
-	missing := slices.DeleteFunc(slices.Clone(closure), func(path string) bool { return !slices.Contains(d.facts["missing"], path) })
+	slices.Sort(d.facts["missing"])
+	missing := slices.DeleteFunc(slices.Clone(closure), func(path string) bool {
+		_, lacks := slices.BinarySearch(d.facts["missing"], path)
+		return !lacks
+	})
 	d.result = Result{Action: d.Action, Path: d.Path, Previous: d.facts.one("running"), Paths: len(missing)}
 	if d.result.Previous == "" && d.Action != CopyOnly {
 		return errors.New("the host does not run NixOS: it has neither /run/current-system nor a system profile")
 	}
-	if len(missing) > 0 {
-		if d.result.Bytes, err = size(ctx, missing); err != nil {
-			return err
-		}
-	}
-	if d.DryRun {
-		return d.rehearse(ctx)
-	}
-	if d.Action != CopyOnly && d.Action != DryActivate && !d.NoAdopt {
+	if d.Action != CopyOnly && !d.isRehearsal() && !d.NoAdopt {
 		if err := d.adopt(ctx); err != nil {
 			return err
 		}
 	}
-	if len(missing) > 0 {
-		d.say(fmt.Sprintf("copying %d paths, %.1f MiB", len(missing), float64(d.result.Bytes)/(1<<20)))
-		if err := d.copy(ctx, missing, d.result.Bytes); err != nil {
-			return err
-		}
-	}
-	switch {
-	case d.Action == CopyOnly:
-		return nil
-	case d.hasNothingToDo() && d.Action != DryActivate:
+	switch err := d.copy(ctx, missing); {
+	case err != nil || d.Action == CopyOnly:
+		return err
+	case d.isRehearsal():
+		return d.rehearse(ctx)
+	case d.hasNothingToDo():
 		return d.sendSecrets(ctx, d.host.Conn)
 	}
 	if err := d.preflight(ctx); err != nil {
 		return err
 	}
-	if d.Action == DryActivate {
-		d.result.Output, err = d.host.call(ctx, nil, "dry_activate", d.Path)
-		return err
-	}
 	return d.activate(ctx, d.host.Conn)
 }
+
+func (d *deploy) isRehearsal() bool { return d.DryRun || d.Action == DryActivate }
 
 func (d *deploy) hasNothingToDo() bool {
 	return (d.Action == Switch || d.Action == Test) && d.NewPort == 0 && d.NewAddress == "" &&
 		d.facts["guarded"] == nil && d.result.Previous == d.Path && d.facts.one("profile") == d.Path
-}
-
-func (d *deploy) rehearse(ctx context.Context) error {
-	d.result.Changed = d.Action != CopyOnly && d.Action != DryActivate && !d.hasNothingToDo()
-	// The files to check are read on the host. A key that adopting would add is not among them.
-	if !d.result.Changed || d.result.Paths > 0 {
-		return nil
-	}
-	err := d.preflight(ctx)
-	if errors.Is(err, sshure.KeyNotAuthorized) && !d.NoAdopt {
-		d.warn("unless adopting the host cures it, " + err.Error())
-		return nil
-	}
-	return err
 }
 
 func (d *deploy) say(step string) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/remote"
 )
@@ -23,6 +24,9 @@ var (
 	switchScript string
 )
 
+// maxAnswer is far above a list of all the paths of a system.
+const maxAnswer = 64 << 20
+
 // A host runs the functions of host.sh.
 type host struct {
 	*sshure.Conn
@@ -31,12 +35,13 @@ type host struct {
 
 func (h host) call(ctx context.Context, stdin io.Reader, function ...string) (string, error) {
 	cmd := h.Shell(ctx, remote.Compact(pathsScript+hostScript), function...)
-	cmd.Stdin, cmd.Sudo = stdin, h.sudo
-	out, err := cmd.Output()
+	out := capped.Buffer{Limit: maxAnswer}
+	cmd.Stdin, cmd.Stdout, cmd.Sudo = stdin, &out, h.sudo
+	err := cmd.Run()
 	if exit, ok := errors.AsType[*sshure.ExitError](err); ok {
 		err = explained(err, []byte(escape.Text(string(exit.Stderr))))
 	}
-	return string(out), err
+	return string(out.Data), err
 }
 
 // facts are the values on lines that start with a name.

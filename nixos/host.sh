@@ -9,6 +9,7 @@ survey() {
 	[ ! -L /var/lib/sshure/lock ] || echo guarded yes
 	has nix-store || fail "nix-store is not on the host's PATH"
 	[ "$now" != "$1" ] || return 0
+	[ -z "$(unsynced_before_boot)" ] || echo unsynced yes
 	for tool in gzip zstd; do ! has $tool || echo "$tool yes"; done
 	missing=$(xargs nix-store --check-validity --print-invalid) || exit
 	[ -z "$missing" ] || echo "$missing" | sed 's/^/missing /'
@@ -42,18 +43,55 @@ future() {
 	done
 }
 
-wiped_at_boot() { [ "$(stat -f -c %T / "$1" 2>/dev/null | grep -cx tmpfs)" = 2 ]; }
+wiped_at_boot() {
+	folder=$1
+	until [ -e "$folder" ]; do folder=$(dirname "$folder"); done
+	[ "$(stat -f -c %T / "$folder" | grep -cx tmpfs)" = 2 ]
+}
+
+# lasting FILE... prints those that a boot would keep.
+lasting() { for file; do wiped_at_boot "$file" || echo "$file"; done; }
 
 show() { [ ! -f "$2" ] || { printf '%s\0' "$1" && cat "$2" && printf '\0'; }; }
 
-# keep SYSTEM guards it from the garbage collector, from before its first path arrives.
-keep() { [ -z "$1" ] || ln -sfn "$1" "$ROOTS/sshure-next" 2>/dev/null || :; }
+# outline prints the running system's init and kernel, and the origin of each unit file.
+outline() {
+	now=$(running)
+	printf '%s %s\n' init "$(cat "$now/init-interface-version" 2>/dev/null)" kernel "$(readlink "$now/kernel")"
+	units=$(resolve "$now/etc/systemd/system")
+	[ -z "$units" ] || find "$units" -type l -printf 'unit %P %l\n' -o -type f -printf 'unit %P %p\n'
+}
 
-# receive SYSTEM TOOL imports what nix-store --export has written, and TOOL, if
-# it is not empty, has compressed.
+# receive SYSTEM TOOL PATH... adds the paths to the store. TOOL, if it is not empty,
+# has compressed them.
 receive() {
-	keep "$1"
-	if [ -n "$2" ]; then "$2" -dc | nix-store --import; else nix-store --import; fi >/dev/null
+	tool=$2
+	# A user who is not root may copy, and can do neither of these.
+	{
+		ln -sfn "$1" "$ROOTS/sshure-next"
+		shift 2
+		printf '%s\n' "$@" >>"$(unsynced)" && sync "$(unsynced)" "${UNSYNCED%/*}"
+	} 2>/dev/null
+	if [ -n "$tool" ]; then "$tool" -dc | nix-store --serve --write; else exec nix-store --serve --write; fi
+}
+
+unsynced_before_boot() {
+	for list in "$UNSYNCED"-*; do [ ! -e "$list" ] || [ "$list" = "$(unsynced)" ] || echo "$list"; done
+}
+
+# mend deletes the paths that a power cut has damaged, so that they are copied again.
+mend() {
+	for list in $(unsynced_before_boot); do
+		invalid=$(xargs nix-store --check-validity --print-invalid <"$list") || exit
+		valid=$(grep -vxF "$invalid" "$list")
+		if ! echo "$valid" | xargs -r nix-store --verify-path 2>/dev/null; then
+			damaged=$(for path in $valid; do nix-store --verify-path "$path" 2>/dev/null || echo "$path"; done)
+			rm -f "$ROOTS/sshure-next"
+			echo "$damaged" | xargs nix-store --query --referrers-closure | xargs nix-store --delete >/dev/null ||
+				fail "the store has damaged paths that are in use: run nix-store --verify --check-contents --repair, and remove $list"
+		fi
+		rm "$list"
+	done
 }
 
 # own_folder makes a private folder, unless we have already. Any account can see
@@ -68,13 +106,15 @@ lane() {
 	mkfifo "$1/$2" && cat >"$1/$2"
 }
 
-# gather FOLDER SYSTEM TOOL is like receive, for a stream that comes in
+# gather FOLDER SYSTEM TOOL PATH... is like receive, for a stream that comes in
 # blocks over six lanes in turn. Each block follows a line with its length.
 gather() {
 	folder=$1
 	shift
 	own_folder "$folder"
-	trap 'rm -rf "$folder"' EXIT
+	trap 'exit 1' HUP TERM PIPE
+	# A lane that waits for its reader must get one before its name goes.
+	trap 'for n in 3 4 5 6 7 8; do : <>"$folder/$n"; done; rm -rf "$folder"' EXIT
 	for n in 3 4 5 6 7 8; do
 		timeout 120 sh -c "until [ -p \"\$0\" ]; do sleep 0.01; done" "$folder/$n" || fail "a lane did not open"
 		eval "exec $n<\"\$folder/$n\""
@@ -95,7 +135,14 @@ stage_secret() {
 
 send_secrets() { install_secrets "$1" && drop_secrets "$1"; }
 
-dry_activate() { "$1/bin/switch-to-configuration" dry-activate 2>&1; }
+dry_activate() {
+	said=$("$1/bin/switch-to-configuration" dry-activate 2>&1)
+	case $? in
+	0) echo "$said" ;;
+	100) echo "would need a reboot, for its new init" ;;
+	*) fail "$said" ;;
+	esac
+}
 
 # health prints the running system, and then the units that have failed.
 health() {

@@ -4,6 +4,7 @@
 PROFILE=/nix/var/nix/profiles/system
 ROOTS=/nix/var/nix/gcroots
 KEYS=/run/keys
+UNSYNCED=/nix/var/nix/sshure-unsynced
 PATH=$PATH:/run/current-system/sw/bin:/nix/var/nix/profiles/default/bin
 
 has() { command -v "$1" >/dev/null 2>&1; }
@@ -12,6 +13,10 @@ fail() {
 	echo "$1" >&2
 	exit 1
 }
+
+# Nix calls a path valid before its files are on the disk. unsynced names the list
+# of those that were copied in this boot.
+unsynced() { echo "$UNSYNCED-$(cat /proc/sys/kernel/random/boot_id)"; }
 
 resolve() { readlink -e "$1" || echo; }
 

@@ -15,13 +15,19 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
-	"github.com/sshure/sshure/internal/pubkey"
+	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/sshd"
 )
 
 // ErrShutOut marks a system that was not activated because, going by its files,
 // no credential of ours would get in afterwards.
 var ErrShutOut = errors.New("the new system would shut us out")
+
+// errUnadopted says, in a rehearsal, that the deploy would rest on adopting the host.
+var errUnadopted = errors.New("the host is not adopted")
+
+// declaredKeys is the folder that each activation fills.
+const declaredKeys = "/etc/ssh/authorized_keys.d/"
 
 // A refusal is an [ErrShutOut], with the lines of Nix that cure it.
 func refusal(cause sshure.Cause, why, fix string) error {
@@ -60,7 +66,17 @@ func (d *deploy) preflight(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return judge(settings, account, trusted, keys, d.host.Info().Credential.Key == nil)
+	err = judge(settings, account, trusted, keys, d.host.Info().Credential.Key == nil)
+	if !errors.Is(err, sshure.KeyNotAuthorized) || !d.isRehearsal() || d.NoAdopt {
+		return err
+	}
+	adoptable := slices.DeleteFunc(slices.Clone(server.Settings(account).KeyFiles()), func(file string) bool {
+		return strings.HasPrefix(file, declaredKeys) || !slices.Contains(settings.KeyFiles(), file)
+	})
+	if lasting, failed := d.host.call(ctx, nil, append([]string{"lasting"}, adoptable...)...); failed != nil || lasting == "" {
+		return cmp.Or(failed, err)
+	}
+	return errUnadopted
 }
 
 // futureConfig returns sshd's configuration as it will be: the present one,
@@ -89,7 +105,22 @@ func (d *deploy) future(ctx context.Context, patterns []string) (map[string]stri
 			files[pair[0]] = pair[1]
 		}
 	}
-	return files, err
+	if err != nil || d.uncopied == nil {
+		return files, err
+	}
+	for _, pattern := range patterns {
+		if strings.HasPrefix(pattern, "/etc/") {
+			pattern = d.Path + pattern
+		}
+		own, err := d.uncopied.read(ctx, pattern)
+		if err != nil {
+			return nil, err
+		}
+		for name, text := range own {
+			files[strings.TrimPrefix(name, d.Path)] = text
+		}
+	}
+	return files, nil
 }
 
 // checkPort refuses a move of sshd that the caller has not announced, but for
@@ -145,62 +176,20 @@ func (d *deploy) ourKeys(ctx context.Context) ([]ssh.PublicKey, error) {
 	for _, key := range record.Live() {
 		keys = append(keys, key.Public.SSH())
 	}
-	info := d.host.Info()
-	for _, a := range append([]sshure.Attempt{info.Credential}, info.Attempts...) {
-		if a.Key != nil && a.Outcome != sshure.Unusable && a.Outcome != sshure.NotAllowed {
-			keys = append(keys, a.Key)
+	if used := d.host.Info().Credential.Key; used != nil {
+		keys = append(keys, used)
+	}
+	for _, signer := range d.host.Host().Signers {
+		keys = append(keys, signer.PublicKey())
+	}
+	// This login stopped at the first key that worked, and the next would go on.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	sources := identity.Sources{Settings: d.host.Target().Settings, Files: new(identity.Files)}
+	for _, id := range sources.Rest(ctx, nil) {
+		if id.Key != nil && id.Err == nil && id.Held() {
+			keys = append(keys, id.Key)
 		}
 	}
 	return keys, nil
-}
-
-// judge says whether one of keys, or the password that let us in, would do so
-// under settings. trusted holds the account's key files and the server's CAs.
-func judge(settings *sshd.Settings, account sshd.Account, trusted authkeys.File, keys []ssh.PublicKey, byPassword bool) error {
-	const option = "services.openssh.settings."
-	root := settings.Get("PermitRootLogin")
-	if account.UID == 0 && (root == "no" || root == "forced-commands-only") {
-		return refusal(sshure.RootLoginDisabled, "it has PermitRootLogin "+root, option+`PermitRootLogin = "prohibit-password";`)
-	}
-	// Groups may change with the system, so only the rules on names are sure.
-	switch settings.Excludes() {
-	case "AllowUsers":
-		return refusal(sshure.UserNotAllowed, "its AllowUsers leaves out "+account.Name, option+"AllowUsers = [ "+nixString(account.Name)+" ];")
-	case "DenyUsers":
-		return refusal(sshure.UserNotAllowed, "its DenyUsers has "+account.Name, "take "+account.Name+" out of "+option+"DenyUsers")
-	}
-	passwords := settings.Get("PasswordAuthentication") == "yes" || settings.Get("KbdInteractiveAuthentication") == "yes"
-	if byPassword && passwords && (account.UID != 0 || root == "yes") {
-		return nil
-	}
-	if settings.Get("PubkeyAuthentication") == "no" {
-		return refusal(sshure.PublicKeyNotAllowed, "it has PubkeyAuthentication no", option+"PubkeyAuthentication = true;")
-	}
-	if settings.Get("AuthorizedKeysCommand") != "" {
-		return nil
-	}
-	declare := "ssh-ed25519 YOUR-KEY"
-	for _, key := range slices.Backward(keys) {
-		if cert, ok := key.(*ssh.Certificate); ok {
-			key = cert.SignatureKey
-		} else {
-			declare = pubkey.Text(key)
-		}
-		if slices.ContainsFunc(trusted.Find(key), func(e authkeys.Entry) bool { return !e.Options.Has("command") }) {
-			return nil
-		}
-	}
-	return refusal(sshure.KeyNotAuthorized, "none of our keys is in "+cmp.Or(strings.Join(settings.KeyFiles(), " or "), "a key file"),
-		fmt.Sprintf("users.users.%s.openssh.authorizedKeys.keys = [ %s ];", nixName(account.Name), nixString(declare)))
-}
-
-func nixString(text string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "${", `\${`).Replace(text) + `"`
-}
-
-func nixName(name string) string {
-	if strings.Trim(name, "abcdefghijklmnopqrstuvwxyz_") == "" {
-		return name
-	}
-	return nixString(name)
 }

@@ -20,7 +20,7 @@ latest_generation() { printf '%s\n' "$PROFILE"-*-link | sed 's/-link$//; s/.*-//
 record_old() {
 	mkdir -p "$OLD" && ln -s "$SYSTEM" "$OLD/new" && ln -s "$(running)" "$OLD/running" &&
 		generation >"$OLD/generation" && latest_generation >"$OLD/latest" &&
-		ln -s "$(readlink -e "$PROFILE" || running)" "$OLD/profile" && sync -f "$OLD" /nix/store
+		ln -s "$(readlink -e "$PROFILE" || running)" "$OLD/profile" && sync -f "$OLD" /nix/store && rm -f "$(unsynced)"
 }
 
 set_profile() {
@@ -81,6 +81,8 @@ commit() {
 }
 
 undo() {
+	# The old system's checks must not bar the way back to it.
+	export NIXOS_NO_CHECK=1
 	if [ -e "$OLD/boot-changed" ]; then
 		forget_once
 		restore_profile || exit

@@ -17,7 +17,6 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -105,17 +104,6 @@ func Build(ctx context.Context, flake, name string, log io.Writer) (*System, err
 		return nil, fmt.Errorf("building %s#%s: Nix named no result", flake, name)
 	}
 	return Open(ctx, built[0].Outputs.Out)
-}
-
-// size returns how many bytes paths take as an archive.
-func size(ctx context.Context, paths []string) (int64, error) {
-	out, err := nix(ctx, nil, "nix-store", append([]string{"--query", "--size"}, paths...)...)
-	var total int64
-	for _, field := range strings.Fields(out) {
-		n, _ := strconv.ParseInt(field, 10, 64)
-		total += n
-	}
-	return total, err
 }
 
 // nix runs one of Nix's programs here. Its messages go to log, or else into the error.

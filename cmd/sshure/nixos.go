@@ -55,7 +55,7 @@ func (f *nixosFlags) addTo(cmd *cobra.Command) {
 	f.addAction(cmd, "test", nixos.Test, "activate, but leave the profile and the boot default alone")
 	f.addAction(cmd, "boot", nixos.Boot, "only make it the boot default; that boot is not guarded")
 	f.addAction(cmd, "force-reboot", nixos.Reboot, "boot it once, and keep it if a login works")
-	f.addAction(cmd, "dry-activate", nixos.DryActivate, "show what activating would do")
+	f.addAction(cmd, "dry-activate", nixos.DryActivate, "show what activating would do, and change nothing")
 	flags.BoolVar(&f.AllowReboot, "allow-reboot", false, "reboot if the system cannot be activated without")
 	flags.BoolVar(&f.NoAdopt, "no-adopt", false, "do not give the host a managed key first")
 	flags.StringArrayVar(&f.secrets, "secret", nil, "put a local file under /run/keys, as `NAME=FILE` (repeats)")
@@ -138,6 +138,8 @@ func describeDeploy(r nixos.Result, dryRun bool) string {
 	summary := fmt.Sprintf("%s: %s", r.Action, r.Path)
 	if r.Path == r.Previous && r.Action != nixos.Reboot && !r.Changed {
 		summary = "already running " + r.Path
+	} else if r.Action == nixos.DryActivate {
+		summary = "nothing changed: " + r.Path
 	} else if dryRun {
 		summary = "would " + summary
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -41,8 +40,9 @@ changed. The key is offered from then on, even where NixOps no longer tries it.`
 				return badInput(err)
 			}
 			var hosts []sshure.Host
+			named := map[string]nixos.Machine{}
 			for _, m := range machines {
-				hosts = append(hosts, m.Host)
+				hosts, named[m.Host.Name] = append(hosts, m.Host), m
 			}
 			if err := a.checkHosts(cmd.Context(), hosts); err != nil {
 				return err
@@ -50,7 +50,11 @@ changed. The key is offered from then on, even where NixOps no longer tries it.`
 			view := report.View[importedMachine]{
 				Warnings: func(m importedMachine) []string { return m.warnings },
 				Text: func(m importedMachine) string {
-					text := fmt.Sprintf("%s@%s, port %d, %s", m.User, m.Address, m.Port, map[bool]string{true: "with its key", false: "no key"}[m.HasKey])
+					key := "no key"
+					if m.HasKey {
+						key = "with its key"
+					}
+					text := fmt.Sprintf("%s@%s, port %d, %s", m.User, m.Address, m.Port, key)
 					if a.dryRun {
 						return "would import " + text
 					}
@@ -58,7 +62,7 @@ changed. The key is offered from then on, even where NixOps no longer tries it.`
 				},
 			}
 			return eachHost(cmd.Context(), a, hosts, view, func(ctx context.Context, host sshure.Host) (importedMachine, error) {
-				m := machines[slices.IndexFunc(hosts, func(h sshure.Host) bool { return h.Name == host.Name })]
+				m := named[host.Name]
 				imported := importedMachine{cmp.Or(host.Address, host.Name), cmp.Or(host.Port, 22), host.User, m.Key != nil, m.Warnings}
 				if a.dryRun {
 					return imported, nil

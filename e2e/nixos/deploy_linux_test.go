@@ -49,8 +49,8 @@ func TestFirstDeployDropsTheProvisioningKey(t *testing.T) {
 }
 
 func TestFailuresAreUndone(t *testing.T) {
-	s := newSite(t, "root")
-	s.host.Run("mkdir /run/keys; echo old >/run/keys/db")
+	s := newSite(t, "root", "preSwitchCheck=test ! -e /refuse")
+	s.host.Run("touch /refuse; mkdir /run/keys; echo old >/run/keys/db")
 	secret := s.WriteFile("secret", "new")
 	got := s.deploy("rolled_back", s.build("exit-4", failingUnit), "--secret", "db="+secret, "--secret", "more="+secret)
 	if got.ExitCode != 4 || fmt.Sprint(got.FailedUnits) != "[broken.service]" {
@@ -108,22 +108,20 @@ func TestSystemsThatWouldShutUsOut(t *testing.T) {
 	s.whole(cured)
 }
 
+// The managed key gets in first, and is not the only one that we hold.
+func TestAnotherKeyOfOursMayBeTheDeclaredOne(t *testing.T) {
+	s := newSite(t, "root")
+	s.sshure("ok", "adopt", "box")
+	agent, key := sshuretest.NewAgent(t), sshuretest.NewKey(t, sshuretest.Ed25519)
+	agent.AddKey(key)
+	next := s.build("next", "declaredOnly=yes", "key="+key.Authorized())
+	s.deploy("ok", next, "-o", "IdentityAgent="+agent.Socket, "-o", "IdentitiesOnly=no")
+	s.whole(next)
+}
+
 func TestActions(t *testing.T) {
 	s := newSite(t, "root")
 	next := s.build("next", "key="+s.declared)
-	state := func() string {
-		return s.host.Run("find /nix/var/nix/profiles /nix/var/nix/gcroots /root/.ssh /etc/ssh /boot /var/lib -printf '%p %l %T@\n' | sort")
-	}
-	before := state()
-	s.deploy("ok", next, "--build-only")
-	if got := s.deploy("ok", next, "--dry-run"); got.CopiedPaths != 2 {
-		t.Errorf("the host has all but the system and its payload: %+v", got)
-	}
-	s.host.Run(`test ! -e "$1"`, next)
-	contains(t, s.deploy("ok", next, "--dry-activate").Output, "would activate")
-	if _, err := os.Stat(s.State); err == nil || state() != before {
-		t.Errorf("before:\n%s\nafter:\n%s\nthe keyring: %v", before, state(), err)
-	}
 
 	s.deploy("ok", next, "--test", "--no-adopt")
 	s.expect(next, s.first, s.first)
@@ -137,6 +135,8 @@ func TestActions(t *testing.T) {
 	s.host.Run(`nix-store --gc && test -e "$1"`, newInit)
 	contains(t, s.deploy("rolled_back", newInit).Message, "--allow-reboot")
 	s.expect(s.first, next, next)
+	inhibited := s.build("inhibited", `preSwitchCheck=[ $NIXOS_ACTION = boot ] || ! echo There are changes to critical components of the system:`)
+	contains(t, s.deploy("rolled_back", inhibited).Message, "--allow-reboot")
 	s.deploy("ok", newInit, "--allow-reboot")
 	s.whole(newInit)
 }
@@ -171,43 +171,6 @@ func TestFlakesAndBadInput(t *testing.T) {
 	got := s.sshure("ok", "nixos deploy", "root@box", "--flake", flake)
 	contains(t, got.System, "nixos-system-box")
 	s.whole(got.System)
-}
-
-// At each step the stand-in waits, while the controller is killed and perhaps the host reset.
-func TestMishapsLeaveAWholeSystem(t *testing.T) {
-	t.Parallel()
-	const pause = `[ -e /paused ] || { touch /paused; sync -f /; until [ -e /go ]; do sleep 0.1; done; }`
-	for _, c := range []struct {
-		name, hook string
-		flags      []string
-		stays      bool
-	}{
-		{"activation", "onActivate", nil, false},
-		{"commit", "onBootLoader", nil, true},
-		{"boot loader before a reboot", "onBootLoader", []string{"--force-reboot"}, false},
-		{"first boot", "onActivate", []string{"--force-reboot"}, false},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			s := newSite(t, "root")
-			want := s.first
-			for _, reset := range []bool{false, true} {
-				next := s.build(fmt.Sprint("next-", reset), c.hook+"="+pause)
-				window := map[bool]string{true: "1m", false: "2s"}[c.stays]
-				kill := sshuretest.Background(t, testbin.Command(t, s.Home, "nixos deploy", append(c.flags, "box", "--system", next, "--within", window, "--limit", "3m")...))
-				s.host.Await("test -e /paused")
-				kill()
-				if reset {
-					s.host.Reset()
-				}
-				s.host.Await("touch /go; test -e /var/lib/sshure/last/finished")
-				if c.stays {
-					want = next
-				}
-				s.whole(want)
-				s.AwaitSSH("box", "rm /paused /go")
-			}
-		})
-	}
 }
 
 // NixOps installed its key and then stopped offering it.

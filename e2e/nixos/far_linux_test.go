@@ -9,13 +9,11 @@ import (
 	"time"
 )
 
-// lagging makes each short message, such as a request's answer, take a while.
+// lagging makes each of the host's messages take a while.
 type lagging struct{ io.Writer }
 
 func (l lagging) Write(p []byte) (int, error) {
-	if len(p) < 100 {
-		time.Sleep(15 * time.Millisecond)
-	}
+	time.Sleep(15 * time.Millisecond)
 	return l.Writer.Write(p)
 }
 
@@ -76,6 +74,11 @@ func TestFarCopies(t *testing.T) {
 	if got := s.host.Run("cat /unpacked"); got != "zstd\ngzip" {
 		t.Errorf("unpacked by %q", got)
 	}
+
+	s.pauseIn("nix-store", pausedImport)
+	kill := s.start(s.build("cut", "megabytes=40"), append(flags, "--copy-only")...)
+	kill()
+	s.host.Await(`touch /go; ! ls -d /tmp/sshure-lane?-* && ! grep -lsa 'sshure-lane[s]' /proc/[0-9]*/cmdline`)
 
 	s.host.Run("mount -t tmpfs -o size=1m tmpfs /mnt; cp -a /nix/store/*-etc /mnt; mount --bind /mnt /nix/store")
 	contains(t, copyOnly("failed", "too-large", "40").Message, "No space left")

@@ -201,6 +201,15 @@ func (m *Machine) endBoot(signal syscall.Signal) {
 	m.Await(`[ "$(cat /proc/sys/kernel/random/boot_id)" != "$1" ]`, boot)
 }
 
+// WipeRoot resets the machine, which from then on has its root in memory. Each
+// boot starts with /usr, /nix and /boot, and a copy of the present /etc.
+func (m *Machine) WipeRoot() {
+	m.t.Helper()
+	m.Run("touch /etc/wipe-root")
+	m.Reset()
+	m.AwaitBoot()
+}
+
 // Fill leaves no room on the disk, until the file /filling is removed.
 func (m *Machine) Fill() {
 	m.t.Helper()

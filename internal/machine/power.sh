@@ -27,6 +27,16 @@ ip route replace default via "$(cat "$dir/gateway")"
 
 root=$dir/root
 mount -t overlay -o "lowerdir=$tree,upperdir=$dir/upper,workdir=$dir/work,index=off" overlay "$root"
+if [ -e "$root/etc/wipe-root" ]; then
+	disk=$root root=$dir/memory
+	mkdir -p "$root"
+	mount -t tmpfs -o mode=755 tmpfs "$root"
+	cd "$root"
+	mkdir -p proc sys run tmp dev mnt root home var/log var/lib
+	cp -a "$disk/etc" .
+	find "$disk" -maxdepth 1 -type l -exec cp -a {} . \;
+	for kept in usr nix boot; do mkdir $kept && mount --bind "$disk/$kept" $kept; done
+fi
 cd "$root"
 mount -t proc proc proc
 mount -t sysfs -o ro sysfs sys

@@ -9,9 +9,11 @@
   port ? "22",
   onActivate ? "", # runs at boot too
   onBootLoader ? "",
+  preSwitchCheck ? "",
   init ? "systemd 2",
   kernel ? "",
   megabytes ? "0",
+  units ? "", # words of the form FILE:TEXT
 }:
 let
   build = name: script: attributes: derivation ({
@@ -23,19 +25,25 @@ let
 
   etc = build "etc" ''
     mkdir -p $out/etc/ssh/authorized_keys.d
-    echo "$config" >$out/etc/ssh/sshd_config
+    ln -s ${builtins.toFile "sshd_config" config} $out/etc/ssh/sshd_config
+    for unit in ${toString (map unit (builtins.filter (word: builtins.isString word && word != "") (builtins.split " " units)))}; do
+      file=$out/etc/systemd/system/''${unit%%=*}
+      mkdir -p ''${file%/*}
+      ln -s ''${unit#*=} $file
+    done
     [ -z "$key" ] || echo "$key" >$out/etc/ssh/authorized_keys.d/${user}
-  '' {
-    inherit key;
-    config = ''
-      UsePAM yes
-      PasswordAuthentication no
-      KbdInteractiveAuthentication no
-      Port ${port}
-      AuthorizedKeysFile ${if declaredOnly == false then "%h/.ssh/authorized_keys" else ""} /etc/ssh/authorized_keys.d/%u
-      ${sshdConfig}
-    '';
-  };
+  '' { inherit key; };
+
+  unit = word: "${builtins.head (builtins.split ":" word)}=${builtins.toFile "unit" word}";
+
+  config = ''
+    UsePAM yes
+    PasswordAuthentication no
+    KbdInteractiveAuthentication no
+    Port ${port}
+    AuthorizedKeysFile ${if declaredOnly == false then "%h/.ssh/authorized_keys" else ""} /etc/ssh/authorized_keys.d/%u
+    ${sshdConfig}
+  '';
 
   payload = build "payload-${name}" "head -c ${megabytes}M /dev/urandom >$out" { };
 in
@@ -53,8 +61,9 @@ build "nixos-system-${name}" ''
   echo 'exec /sbin/init' >>$out/init
   cat ${./switch-to-configuration} >>$out/bin/switch-to-configuration
   echo "$onBootLoader" >$out/on-boot-loader
+  echo "$preSwitchCheck" >$out/pre-switch-check
 '' {
-  inherit onBootLoader;
+  inherit onBootLoader preSwitchCheck;
   activate = ''
     rm -rf /etc/ssh/authorized_keys.d
     cp -rL $system/etc/ssh/authorized_keys.d /etc/ssh/

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package nixos
+
+import "os"
+
+func widen(*os.File) {}

@@ -13,6 +13,8 @@ mount -t overlay -o lowerdir=/,upperdir=root.upper,workdir=root.work root "$root
 usr=/usr
 [ ! -d "$tools/debian/usr" ] || usr=$tools/debian/usr:/usr
 mount -t overlay -o "lowerdir=$usr,upperdir=usr.upper,workdir=usr.work" usr "$root/usr"
+# sshd runs no AuthorizedKeysCommand from a folder that belongs to whoever unpacked the tools.
+chown 0:0 "$root/usr/bin" "$root/usr/sbin"
 
 mount -t proc proc "$root/proc"
 mount --rbind /dev "$root/dev"

@@ -54,7 +54,8 @@ func TestRealAccount(t *testing.T) {
 			sed -i '/HostName/d; s/^Host h/CanonicalizeHostname yes\nCanonicalDomains example.test\nHost h.example.test/' config
 			sed -i 's/127.0.0.1/h.example.test/' known_hosts`},
 		"host-based": {[]string{"HostbasedAuthentication yes", "HostbasedUsesNameFromPacketOnly yes", "IgnoreRhosts no"},
-			keygen + `/etc/ssh/ssh_host_ed25519_key -t ed25519 && chmod 4755 /usr/lib/openssh/ssh-keysign
+			keygen + `/etc/ssh/ssh_host_ed25519_key -t ed25519
+			chown root /usr/lib/openssh/ssh-keysign; chmod 4755 /usr/lib/openssh/ssh-keysign
 			printf 'EnableSSHKeysign yes\nHostbasedAuthentication yes\n' >/etc/ssh/ssh_config
 			name=$(uname -n); echo "127.0.0.1 $name" >/etc/hosts
 			echo "$name bob" >/home/alice/.shosts; echo "$name $(cat /etc/ssh/ssh_host_ed25519_key.pub)" >/etc/ssh/ssh_known_hosts`},

@@ -3,14 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/cmd/sshure/internal/report"
-	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -83,11 +80,9 @@ func listSettings(s *sshconfig.Settings, all bool) hostSettings {
 
 // text puts the value last, since a list of algorithms would push a column off the screen.
 func (h hostSettings) text() string {
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	var rows [][]string
 	for _, s := range h.Settings {
-		fmt.Fprintf(table, "\n%s\t%s %s", escape.Line(s.Origin), s.Keyword, escape.Line(s.Value))
+		rows = append(rows, []string{s.Origin, fmt.Sprintf("%s %s", s.Keyword, s.Value)})
 	}
-	_ = table.Flush()
-	return h.login.String() + out.String()
+	return h.login.String() + columns(rows)
 }

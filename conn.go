@@ -39,6 +39,8 @@ type Info struct {
 	// in, or the first key if the server wanted several.
 	Attempts   []Attempt
 	Credential Attempt
+	// Jump is the login to the last jump host, if there is one. Do not change it.
+	Jump *Info
 	// Warnings say what works now and soon won't.
 	Warnings []string
 	// SystemSSH says why the login went through the system's ssh, if it did.

@@ -23,6 +23,7 @@ func (h *hop) info() Info {
 		Attempts: h.attempts(), Suspect: h.check.Suspect(), Warnings: slices.Clone(h.check.Warnings()),
 	}
 	if h.through != nil {
+		info.Jump = &h.through.info
 		for _, warning := range h.through.info.Warnings {
 			info.Warnings = append(info.Warnings, h.through.target.host.Name+": "+warning)
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/doctor"
+	"github.com/sshure/sshure/keyring"
 	"github.com/sshure/sshure/sshuretest"
 )
 
@@ -196,6 +197,23 @@ func TestGroupWritableKeyFile(t *testing.T) {
 		}
 		if server.Run("find /home /root /etc -type f -printf '%p %m %T@\n'") != before {
 			t.Errorf("%v: the look changed a file", daemon)
+		}
+	}
+}
+
+func TestAJumpHostsCertificateMustLastToo(t *testing.T) {
+	t.Parallel()
+	ca, key, home := sshuretest.NewCA(t), sshuretest.NewKey(t, sshuretest.Ed25519), sshuretest.NewHome(t)
+	bastion := sshuretest.NewSSHD(t, sshuretest.Config{UserCA: ca})
+	home.Add("bastion", bastion, "IdentityAgent none", "IdentityFile "+key.Path, "CertificateFile "+ca.IssueUser(t, key, "alice").Path)
+	home.Add("web", bastion, "IdentityAgent none", "ProxyJump bastion")
+	ring, _ := keyring.Open(home.State)
+	client := sshure.Client{ConfigFile: home.Config, CacheDir: home.Cache, Keyring: ring}
+	defer client.Close()
+	for text, want := range map[string]error{"valid:2h": nil, "valid:2d": sshure.CertificateExpired} {
+		need, _ := doctor.ParseNeed(text)
+		if _, err := doctor.Check(t.Context(), &client, sshure.Host{Name: "web"}, doctor.Options{Needs: []doctor.Need{need}}); !errors.Is(err, want) {
+			t.Errorf("%s: %v", text, err)
 		}
 	}
 }

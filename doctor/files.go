@@ -115,7 +115,7 @@ func (v *view) parse(out string) error {
 			v.shell = name
 		case "shadow":
 			v.password = name
-			if days, err := strconv.Atoi(text); err == nil && days > 0 {
+			if days, err := strconv.Atoi(text); err == nil && days >= 0 {
 				v.expires = time.Unix(0, 0).UTC().AddDate(0, 0, days)
 			}
 		case "file", "hidden", "missing":

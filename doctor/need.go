@@ -187,9 +187,11 @@ func (e *exam) write(ctx context.Context, n Need) (string, error) {
 func (e *exam) valid(n Need) (string, error) {
 	var end time.Time
 	var d *sshure.Diagnosis
-	if cert, ok := e.conn.Info().Credential.Key.(*ssh.Certificate); ok && cert.ValidBefore < 1<<62 {
-		end = time.Unix(int64(cert.ValidBefore), 0)
-		d = found(sshure.CertificateExpired, "get a new certificate before the work starts", "the certificate expires on %s, in less than %s", date(end), n.arg)
+	for hop, which := new(e.conn.Info()), "the certificate"; hop != nil; hop, which = hop.Jump, "a jump host's certificate" {
+		if cert, ok := hop.Credential.Key.(*ssh.Certificate); ok && cert.ValidBefore < 1<<62 && (d == nil || int64(cert.ValidBefore) < end.Unix()) {
+			end = time.Unix(int64(cert.ValidBefore), 0)
+			d = found(sshure.CertificateExpired, "get a new certificate before the work starts", "%s expires on %s, in less than %s", which, date(end), n.arg)
+		}
 	}
 	if line, ok := e.line(); ok {
 		if t, ok := e.self.expiry(line); ok && (d == nil || t.Before(end)) {

@@ -48,12 +48,12 @@ func (g *Gateway) matching(match func(*upstream) bool) []*upstream {
 // listeningAt returns the listed hosts whose sshd a tool could mean by addr.
 func (g *Gateway) listeningAt(addr string) []*upstream {
 	name, port, _ := net.SplitHostPort(strings.ToLower(addr))
-	exact := g.matching(func(u *upstream) bool { return port == strconv.Itoa(u.ref.Port) && slices.Contains(u.names(), name) })
+	exact := g.matching(func(u *upstream) bool { return port == strconv.Itoa(u.ref.Port) && slices.Contains(u.names, name) })
 	if len(exact) > 0 || port != "22" {
 		return exact
 	}
 	// A tool that is given a name knows nothing of the port that ssh_config has for it.
-	return g.matching(func(u *upstream) bool { return slices.Contains(u.aliases(), name) })
+	return g.matching(func(u *upstream) bool { return slices.Contains(u.aliases, name) })
 }
 
 func ambiguous(addr string, one, other *upstream) error {
@@ -69,16 +69,22 @@ func (g *Gateway) answer(ctx context.Context, addr string, accounts []*upstream)
 			return nil, ambiguous(addr, first, other)
 		}
 	}
-	// Tools show why a channel was refused, but seldom a login's banner.
+	serve := func(inner net.Conn) { g.serveOneOf(ctx, inner, accounts) }
 	if len(accounts) == 1 {
-		if _, err := first.connect(ctx); err != nil {
+		// Tools show why a channel was refused, but seldom a login's banner.
+		login := &hostLogin{upstream: first}
+		if _, err := login.connect(ctx); err != nil {
 			return nil, err
+		}
+		serve = func(inner net.Conn) {
+			defer login.close()
+			g.serve(ctx, inner, func(string) (*hostLogin, error) { return login, nil })
 		}
 	}
 	outer, inner := net.Pipe()
 	g.serving.Go(func() {
 		defer inner.Close()
-		g.serveOneOf(ctx, inner, accounts)
+		serve(inner)
 	})
 	return outer, nil
 }
@@ -90,7 +96,7 @@ func (g *Gateway) passThrough(ctx context.Context, addr string) (net.Conn, error
 	if err != nil {
 		return nil, err
 	}
-	hosts := g.matching(func(u *upstream) bool { return slices.Contains(u.names(), name) })
+	hosts := g.matching(func(u *upstream) bool { return slices.Contains(u.names, name) })
 	if len(hosts) == 0 {
 		return nil, unlisted(name)
 	}

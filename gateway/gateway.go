@@ -74,6 +74,7 @@ type Gateway struct {
 	clientKey  ssh.PublicKey
 	dir        string
 	stop       context.CancelFunc
+	stopped    <-chan struct{}
 	serving    sync.WaitGroup
 }
 
@@ -85,20 +86,14 @@ func Start(ctx context.Context, client *sshure.Client, hosts []sshure.Host, opti
 	}
 	g := &Gateway{Hosts: map[string]Endpoint{}}
 	ctx, g.stop = context.WithCancel(ctx)
+	g.stopped = ctx.Done()
 	defer func() {
 		if err != nil {
 			g.Close()
 		}
 	}()
-	for _, host := range hosts {
-		if g.named(host.Name) != nil {
-			return nil, fmt.Errorf("%q is listed twice", host.Name)
-		}
-		target, err := client.Resolve(ctx, host)
-		if err != nil {
-			return nil, err
-		}
-		g.upstreams = append(g.upstreams, &upstream{client: client, host: host, ref: target.Ref, failed: options.Failed})
+	if g.upstreams, err = resolveAll(ctx, client, hosts, options); err != nil {
+		return nil, err
 	}
 	if err := g.makeKeys(client, options.Dir); err != nil {
 		return nil, err
@@ -118,6 +113,23 @@ func Start(ctx context.Context, client *sshure.Client, hosts []sshure.Host, opti
 		return nil, err
 	}
 	return g, nil
+}
+
+// resolveAll resolves hosts side by side, since each may cost round trips to Vault.
+func resolveAll(ctx context.Context, client *sshure.Client, hosts []sshure.Host, options Options) ([]*upstream, error) {
+	upstreams, listed := make([]*upstream, len(hosts)), map[string]bool{}
+	for r := range sshure.EachHost(ctx, sshure.Pace{Parallel: 16}, hosts, func(ctx context.Context, host sshure.Host) (*upstream, error) {
+		return newUpstream(ctx, client, host, options.Failed)
+	}) {
+		if r.Err != nil {
+			return nil, r.Err
+		}
+		if listed[r.Host.Name] {
+			return nil, fmt.Errorf("%q is listed twice", r.Host.Name)
+		}
+		upstreams[r.Index], listed[r.Host.Name] = r.Value, true
+	}
+	return upstreams, nil
 }
 
 // listen opens a port that leads to one host or, given nil, to all.
@@ -154,9 +166,9 @@ func (g *Gateway) Env() []string {
 // Close ends the tool's connections, lets go of the logins and removes the files.
 func (g *Gateway) Close() error {
 	g.stop()
-	for _, u := range g.upstreams {
-		u.close()
-	}
 	g.serving.Wait()
+	for _, u := range g.upstreams {
+		u.release()
+	}
 	return os.RemoveAll(g.dir)
 }

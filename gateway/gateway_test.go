@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -155,7 +156,8 @@ func TestEachFormReachesItsHostWithTheRunsKeyAlone(t *testing.T) {
 				wantError(t, err, "unable to authenticate")
 			}
 		}
-		if logins := strings.Count(host.Log(), "Accepted publickey"); logins != 1 {
+		// One for each form, and one for each wrong key behind the bastion, which had seen the right one.
+		if logins := strings.Count(host.Log(), "Accepted publickey"); logins != 3+3 {
 			t.Errorf("%s was logged in to %d times", name, logins)
 		}
 	}
@@ -416,5 +418,30 @@ func TestStartRefusesBadInput(t *testing.T) {
 	} {
 		_, err := gateway.Start(t.Context(), client, hosts, gateway.Options{Dir: home.Dir})
 		wantError(t, err, text)
+	}
+}
+
+func TestALoginThatAsksAPersonIsMadeOnce(t *testing.T) {
+	t.Parallel()
+	home := sshuretest.NewHome(t)
+	relay := sshuretest.NewRelay(t, sshuretest.NewSSHD(t, sshuretest.Config{
+		Lines: []string{"KbdInteractiveAuthentication yes", "AuthenticationMethods publickey,keyboard-interactive"},
+		Setup: "sed -i '1c auth required pam_exec.so expose_authtok /bin/true\\nauth required pam_permit.so' /etc/pam.d/sshd",
+	}))
+	home.Add("web", relay, "IdentityAgent none")
+	ring, err := keyring.Open(home.State)
+	check(t, err)
+	client := &sshure.Client{ConfigFile: home.Config, CacheDir: home.Cache, Keyring: ring, Prompt: func(context.Context, sshure.Prompt) (string, error) { return "", nil }}
+	defer client.Close()
+	g, err := gateway.Start(t.Context(), client, sshure.Hosts("web"), gateway.Options{})
+	check(t, err)
+	defer g.Close()
+	for range 3 {
+		login := tool{Gateway: g, t: t}.as("web")
+		wantOutput(t, login, "echo in", "in\n")
+		login.Close()
+	}
+	if n := relay.Connections(); n != 1 {
+		t.Errorf("%d logins", n)
 	}
 }

@@ -109,7 +109,7 @@ func (g *Gateway) writeFiles() (err error) {
 	for _, u := range g.upstreams {
 		own := g.Hosts[u.host.Name]
 		addresses = append(addresses, net.JoinHostPort(own.Host, strconv.Itoa(own.Port)))
-		for _, name := range u.names() {
+		for _, name := range u.names {
 			addresses = append(addresses, name, net.JoinHostPort(name, strconv.Itoa(u.ref.Port)))
 		}
 	}

@@ -9,45 +9,48 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/internal/server"
 )
 
+// version starts as OpenSSH's does, since ssh tells no other server that it has
+// stopped reading, and `ssh HOST yes | head` would never end.
+const version = "SSH-2.0-OpenSSH_compatible sshure_gateway"
+
 // serveAll serves the port for all hosts, where the user name chooses.
 func (g *Gateway) serveAll(ctx context.Context, transport net.Conn) {
-	g.serve(ctx, transport, func(user string) (server.Backend, error) {
-		u := g.named(user)
-		if u == nil {
-			return &bastion{gateway: g, user: user}, nil
+	g.serve(ctx, transport, func(user string) (*hostLogin, error) {
+		if u := g.named(user); u != nil {
+			return &hostLogin{upstream: u, neighbours: g}, nil
 		}
-		_, err := u.connect(ctx)
-		return &hostLogin{upstream: u, transport: transport, neighbours: g}, err
+		return nil, nil
 	})
 }
 
 // serveOneOf serves a connection that is meant for one server. If several
 // accounts there are listed, the user name chooses.
 func (g *Gateway) serveOneOf(ctx context.Context, transport net.Conn, accounts []*upstream) {
-	g.serve(ctx, transport, func(user string) (server.Backend, error) {
+	g.serve(ctx, transport, func(user string) (*hostLogin, error) {
 		i := slices.IndexFunc(accounts, func(u *upstream) bool { return u.ref.User == user })
 		if i < 0 && slices.ContainsFunc(accounts, func(u *upstream) bool { return u.ref.User != accounts[0].ref.User }) {
 			return nil, fmt.Errorf("several accounts on %s are listed, and %q is not one", accounts[0].ref.HostName, user)
 		}
-		u := accounts[max(i, 0)]
-		_, err := u.connect(ctx)
-		return &hostLogin{upstream: u, transport: transport}, err
+		return &hostLogin{upstream: accounts[max(i, 0)]}, nil
 	})
 }
 
 // serve lets in the holder of this run's key. Nothing is looked up or dialled
-// before the client has proved that it holds it. If open fails, so does the
-// login, since that is what tools that wait for a host try again.
-func (g *Gateway) serve(ctx context.Context, transport net.Conn, open func(user string) (server.Backend, error)) {
-	var backend server.Backend
+// before the client has proved that it holds it. choose returns nil for a login
+// that names no host. If ours fails, so does the tool's, since that is what
+// tools that wait for a host try again.
+func (g *Gateway) serve(ctx context.Context, transport net.Conn, choose func(user string) (*hostLogin, error)) {
+	var login *hostLogin
+	served := make(chan struct{})
+	defer close(served)
 	config := &ssh.ServerConfig{
-		ServerVersion: "SSH-2.0-sshure_gateway",
+		ServerVersion: version,
+		MaxAuthTries:  -1, // tools offer all of an agent's keys first
 		PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 			if !pubkey.Same(key, g.clientKey) {
 				return nil, errors.New("not this run's key")
@@ -56,14 +59,35 @@ func (g *Gateway) serve(ctx context.Context, transport net.Conn, open func(user 
 		},
 		VerifiedPublicKeyCallback: func(conn ssh.ConnMetadata, _ ssh.PublicKey, _ *ssh.Permissions, _ string) (*ssh.Permissions, error) {
 			var err error
-			if backend, err = open(conn.User()); err != nil {
+			if login, err = choose(conn.User()); login != nil {
+				login.transport = transport
+				g.closeAfter(served, login)
+				_, err = login.connect(ctx)
+			}
+			if err != nil {
 				return nil, &ssh.BannerError{Err: err, Message: "sshure gateway: " + escape.Text(err.Error()) + "\n"}
 			}
 			return nil, nil
 		},
 	}
 	config.AddHostKey(g.hostSigner)
-	server.Serve(ctx, transport, config, func(string) server.Backend { return backend })
+	server.Serve(ctx, transport, config, func(user string) server.Backend {
+		if login == nil {
+			return &bastion{gateway: g, user: user}
+		}
+		return login
+	})
+}
+
+// closeAfter closes login when it has been served, or the gateway stops.
+func (g *Gateway) closeAfter(served <-chan struct{}, login *hostLogin) {
+	g.serving.Go(func() {
+		select {
+		case <-served:
+		case <-g.stopped:
+		}
+		login.close()
+	})
 }
 
 func (g *Gateway) named(name string) *upstream {
@@ -71,52 +95,4 @@ func (g *Gateway) named(name string) *upstream {
 		return g.upstreams[i]
 	}
 	return nil
-}
-
-// A hostLogin is the tool's login to one host.
-type hostLogin struct {
-	*upstream
-	transport net.Conn
-	// neighbours is set where the login may also be serving as a bastion.
-	neighbours *Gateway
-}
-
-func (l *hostLogin) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
-	// From a host, a loopback address means that host, whoever else is listed under it.
-	if l.neighbours != nil && network == "tcp" && !isLoopback(addr) {
-		if accounts := l.neighbours.listeningAt(addr); len(accounts) > 0 {
-			return l.neighbours.answer(ctx, addr, accounts)
-		}
-	}
-	var forward net.Conn
-	err := l.open(ctx, func(conn *sshure.Conn) (err error) {
-		forward, err = conn.DialContext(ctx, network, addr)
-		return err
-	})
-	return forward, err
-}
-
-func (l *hostLogin) Listen(ctx context.Context, network, addr string) (net.Listener, error) {
-	conn, err := l.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	listener, err := conn.Listen(ctx, network, addr)
-	if err != nil {
-		return nil, err
-	}
-	// SSH has no way to say that a remote forward is gone but to hang up.
-	go func() {
-		select {
-		case <-conn.Done():
-			l.transport.Close()
-		case <-ctx.Done():
-		}
-	}()
-	return listener, nil
-}
-
-func isLoopback(addr string) bool {
-	host, _, _ := net.SplitHostPort(addr)
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }

@@ -65,7 +65,7 @@ func (s *session) passUp(requests <-chan *ssh.Request) {
 	sent := make(chan struct{})
 	started := false
 	for request := range requests {
-		// These ask the host to open channels back, which a shared login cannot tell apart.
+		// These ask the host to open channels back, which a login that is shared cannot tell apart.
 		if request.Type == "auth-agent-req@openssh.com" || request.Type == "x11-req" {
 			_ = request.Reply(false, nil)
 			continue

@@ -2,104 +2,77 @@ package gateway
 
 import (
 	"context"
-	"errors"
-	"net"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/keyring"
 	"github.com/sshure/sshure/sshconfig"
 )
 
-// An upstream is a listed host, and the one login that all the tool's
-// connections to it share.
+// An upstream is a listed host.
 type upstream struct {
-	client *sshure.Client
-	host   sshure.Host
-	ref    keyring.Ref
-	failed func(sshure.Host, error)
+	client  *sshure.Client
+	host    sshure.Host
+	ref     keyring.Ref
+	aliases []string // the names in the list, without a user or port
+	names   []string // all that a tool may call the host when it asks a bastion for it
+	failed  func(sshure.Host, error)
 
 	mu          sync.Mutex
-	conn        *sshure.Conn
+	effortless  bool         // a login has worked, and cost no prompt or touch
+	kept        *sshure.Conn // holds open one that did
 	lastFailure string
-	closed      bool
 }
 
-// connect returns the login, making it anew if it has died.
-func (u *upstream) connect(ctx context.Context) (*sshure.Conn, error) {
-	u.mu.Lock()
-	conn := u.conn
-	u.mu.Unlock()
-	if conn != nil && !conn.Broken() {
-		return conn, nil
+func newUpstream(ctx context.Context, client *sshure.Client, host sshure.Host, failed func(sshure.Host, error)) (*upstream, error) {
+	target, err := client.Resolve(ctx, host)
+	if err != nil {
+		return nil, err
 	}
+	u := &upstream{client: client, host: host, ref: target.Ref, failed: failed}
+	for _, name := range []string{host.Name, host.Alias} {
+		if target, err := sshconfig.ParseTarget(name); err == nil {
+			u.aliases = append(u.aliases, strings.ToLower(target.Host))
+		}
+	}
+	u.names = append([]string{strings.ToLower(u.ref.HostName)}, u.aliases...)
+	return u, nil
+}
 
-	conn, err := u.client.ConnectHost(ctx, u.host)
+// login returns a connection for one of the tool's logins. It is a new one, since
+// tools log in again to pick up a new group, unless that would trouble a person.
+func (u *upstream) login(ctx context.Context) (*sshure.Conn, error) {
+	u.mu.Lock()
+	login := u.client.ConnectHost
+	if u.effortless {
+		login = u.client.LoginHost
+	}
+	u.mu.Unlock()
+
+	conn, err := login(ctx, u.host)
 
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	switch {
-	case err != nil:
+	if err != nil {
 		if u.failed != nil && ctx.Err() == nil && err.Error() != u.lastFailure {
 			u.lastFailure = err.Error()
 			u.failed(u.host, err)
 		}
 		return nil, err
-	case u.closed:
-		conn.Close()
-		return nil, net.ErrClosed
-	case u.conn != nil && !u.conn.Broken():
-		conn.Close() // another caller came first
-		return u.conn, nil
-	case u.conn != nil:
-		u.conn.Close()
 	}
-	u.conn, u.lastFailure = conn, ""
+	wasShared := !u.effortless
+	u.effortless, u.lastFailure = !conn.Info().Interactive, ""
+	if wasShared && !u.effortless && (u.kept == nil || u.kept.Broken()) {
+		u.release()
+		u.kept, _ = u.client.ConnectHost(ctx, u.host) // a second share of conn
+	}
 	return conn, nil
 }
 
-// open opens a channel on the login. That is often how a dead link is found out,
-// and since nothing has run yet, it is then opened on a new one.
-func (u *upstream) open(ctx context.Context, channel func(*sshure.Conn) error) error {
-	conn, err := u.connect(ctx)
-	if err != nil {
-		return err
+// release is called with the lock held, or once nothing else is running.
+func (u *upstream) release() {
+	if u.kept != nil {
+		u.kept.Close()
 	}
-	err = channel(conn)
-	if err == nil || ctx.Err() != nil || errors.As(err, new(sshure.Cause)) {
-		return err
-	}
-	select {
-	case <-conn.Done():
-	case <-time.After(time.Second):
-		return err
-	}
-	if conn, err = u.connect(ctx); err != nil {
-		return err
-	}
-	return channel(conn)
 }
-
-func (u *upstream) close() {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.conn != nil {
-		u.conn.Close()
-	}
-	u.conn, u.closed = nil, true
-}
-
-// aliases returns the names in the list, without a user or port.
-func (u *upstream) aliases() (names []string) {
-	for _, name := range []string{u.host.Name, u.host.Alias} {
-		if target, err := sshconfig.ParseTarget(name); err == nil {
-			names = append(names, strings.ToLower(target.Host))
-		}
-	}
-	return names
-}
-
-// names returns all that a tool may call the host when it asks a bastion for it.
-func (u *upstream) names() []string { return append(u.aliases(), strings.ToLower(u.ref.HostName)) }

@@ -137,6 +137,10 @@ var insideScenarios = []scenario{
 	{cause: sshure.UserNotAllowed, name: "for want of a shell", via: "admin", user: "noshell", says: "/bin/gone"},
 	{cause: sshure.NoSuchUser, via: "alice", user: "nobody2"},
 	{cause: sshure.AccountLocked, name: "by its end date", via: "admin", user: "ended", says: "chage -E"},
+	{cause: sshure.AccountLocked, name: "by day zero", via: "root", says: "chage -E", setup: func(s *scene) {
+		keys := []*sshuretest.Key{s.key}
+		s.own(sshuretest.Config{Lines: []string{"UsePAM no"}, Accounts: []sshuretest.Account{{Name: "alice", Keys: keys}, {Name: "root", Keys: keys}}, Setup: "chage -E 0 alice"})
+	}},
 	{cause: sshure.AccountLocked, name: "without PAM", via: "root", says: "usermod", setup: func(s *scene) {
 		keys := []*sshuretest.Key{s.key}
 		s.own(sshuretest.Config{Lines: []string{"UsePAM no"}, Accounts: []sshuretest.Account{{Name: "alice", Keys: keys}, {Name: "root", Keys: keys}}, Setup: "usermod -p '!' alice"})

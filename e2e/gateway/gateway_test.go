@@ -144,3 +144,21 @@ resource "terraform_data" "motd" {
 		t.Error(got)
 	}
 }
+
+func TestToolsMeetWhatTheyWouldOnTheHost(t *testing.T) {
+	t.Parallel()
+	keys := []*sshuretest.Key{sshuretest.NewKey(t, sshuretest.Ed25519)}
+	home, crowded := sshuretest.NewHome(t), sshuretest.NewAgent(t)
+	home.Add("web", sshuretest.NewSSHD(t, sshuretest.Config{Accounts: []sshuretest.Account{{Name: "alice", Keys: keys, Sudo: "ALL=(ALL) NOPASSWD: ALL"}}}))
+	for range 8 {
+		crowded.AddKey(sshuretest.NewKey(t, sshuretest.Ed25519))
+	}
+	got := underGateway(t, home, `
+		ssh -F tool by-name sudo usermod -aG utmp alice
+		ssh -F tool by-bastion id -Gn
+		{ timeout 60 ssh -F tool by-port yes || [ $? != 124 ] || echo endless >&2; } | head -1
+		ssh -F tool -o IdentityAgent=`+crowded.Socket+` by-name echo in`)
+	if got.Code != 0 || got.Stdout != "alice utmp\ny\nin\n" || strings.Contains(got.Stderr, "endless") {
+		t.Error(got)
+	}
+}

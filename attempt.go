@@ -12,6 +12,7 @@ import (
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // offers returns the credentials of all the hop's connections.
@@ -56,11 +57,11 @@ func attemptOf(o *login.Offer) Attempt {
 // lifetime returns a certificate's validity. Either end is zero where it is open.
 func lifetime(key ssh.PublicKey) (from, until time.Time) {
 	const farFuture = 1 << 40
-	cert, ok := key.(*ssh.Certificate)
-	if ok && cert.ValidAfter > 0 {
+	cert := pubkey.Certificate(key)
+	if cert != nil && cert.ValidAfter > 0 {
 		from = time.Unix(int64(min(cert.ValidAfter, farFuture)), 0)
 	}
-	if ok && cert.ValidBefore < farFuture {
+	if cert != nil && cert.ValidBefore < farFuture {
 		until = time.Unix(int64(cert.ValidBefore), 0)
 	}
 	return from, until

@@ -104,8 +104,8 @@ func (t *Target) replaceKeyFix() string {
 
 // at returns " (file:line)" for a keyword that is set, and otherwise "".
 func at(s *sshconfig.Settings, keyword sshconfig.Keyword) string {
-	if origin := s.Origin(keyword); origin != (sshconfig.Origin{}) {
-		return " (" + origin.String() + ")"
+	if s.IsSet(keyword) {
+		return " (" + s.Origin(keyword).String() + ")"
 	}
 	return ""
 }

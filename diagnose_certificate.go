@@ -10,6 +10,7 @@ import (
 
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // certificates judges the most promising of the refused certificates.
@@ -19,7 +20,7 @@ func (r refusal) certificates() Diagnosis {
 		if !refusedKey(o) {
 			continue
 		}
-		if cert, ok := o.Identity.Key.(*ssh.Certificate); ok {
+		if cert := pubkey.Certificate(o.Identity.Key); cert != nil {
 			if d := r.certificate(o, cert); d.Cause.stage() > best.Cause.stage() {
 				best = d
 			}

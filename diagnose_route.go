@@ -153,14 +153,14 @@ func (h *hop) hungUp() Diagnosis {
 }
 
 func (h *hop) diagnoseAlgorithms(e *ssh.AlgorithmNegotiationError) Diagnosis {
-	real := func(names []string) []string {
+	offered := func(names []string) []string {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 			return strings.HasPrefix(name, "ext-info-") || strings.HasPrefix(name, "kex-strict-")
 		})
 	}
-	theirs := real(e.RequestedAlgorithms)
+	theirs := offered(e.RequestedAlgorithms)
 	d := Diagnosis{Cause: NoCommonAlgorithm, Certain: true, Fix: "upgrade the server's SSH",
-		Message: fmt.Sprintf("no %s algorithm in common: the server offers %s, and we allow %s", e.What, quote(strings.Join(theirs, " ")), quote(strings.Join(real(e.SupportedAlgorithms), " ")))}
+		Message: fmt.Sprintf("no %s algorithm in common: the server offers %s, and we allow %s", e.What, quote(strings.Join(theirs, " ")), quote(strings.Join(offered(e.SupportedAlgorithms), " ")))}
 	if keyword := login.Keyword(e); keyword != "" && len(theirs) > 0 {
 		d.Fix = fmt.Sprintf("enable a current algorithm on the server, or add this for the host in ssh_config%s: %s +%s", at(h.Settings, keyword), keyword, theirs[0])
 	}

@@ -32,6 +32,10 @@ func (k *HostKey) Trust() error { return k.check.Record(k.Key, false) }
 // Replace records the key in place of those on file for the host.
 func (k *HostKey) Replace() error { return k.check.Record(k.Key, true) }
 
+// Others returns the lines, as file:line, by which another key still passes for the
+// host. Replace leaves such a line alone if it has a wildcard or is in a global file.
+func (k *HostKey) Others() []string { return k.check.Others(k.Key) }
+
 // Knows reports whether every hop to host has a key on file, or would be let
 // through without a question. It makes no connection.
 func (c *Client) Knows(ctx context.Context, host Host) (bool, error) {

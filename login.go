@@ -60,6 +60,9 @@ func (c *Client) loginByRoute(ctx context.Context, t *Target) (*link, error) {
 		case e.NeedsSSH != "" && systemSSH() != "":
 			h.reason = e.NeedsSSH
 			continue
+		case h.dnsMayVouch(err) && systemSSH() != "":
+			h.reason = h.dnsReason()
+			continue
 		case e.TurnedAway() && drops < dropRetries:
 			pause := dropPause << drops
 			if drops++; sleep(ctx, pause+rand.N(pause)) {

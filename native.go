@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -37,7 +36,7 @@ func (h *hop) native(ctx context.Context, conn net.Conn) (*link, error) {
 
 	l := &link{reached: h.Target, wire: session.Wire, binding: session.Binding, info: h.info()}
 	l.info.RoundTrip = session.Wire.RoundTrip()
-	if limits := strings.Fields(h.Settings.Get(sshconfig.RekeyLimit)); len(limits) > 1 && limits[1] != "0" {
+	if h.Settings.RekeyTime() > 0 {
 		l.info.Warnings = append(l.info.Warnings, "the time in RekeyLimit"+at(h.Settings, sshconfig.RekeyLimit)+" has no effect: keys are renewed by volume alone")
 	}
 	none := make(chan *ssh.Request)
@@ -101,7 +100,7 @@ func (h *hop) loginConfig() login.Config {
 }
 
 func (h *hop) sources() *identity.Sources {
-	return &identity.Sources{Settings: h.Settings, Files: &h.client.keyFiles, Ours: h.ours}
+	return &identity.Sources{Settings: h.Settings, Files: &h.client.keyFiles, Ours: h.ours, Inherited: h.inheritedAgent}
 }
 
 // serve keeps the link alive and answers the server's global requests, among them
@@ -129,7 +128,7 @@ func (h *hop) serve(l *link, session *login.Session) {
 }
 
 func (h *hop) keepAlive() time.Duration {
-	if h.Settings.Origin(sshconfig.ServerAliveInterval) == (sshconfig.Origin{}) {
+	if !h.Settings.IsSet(sshconfig.ServerAliveInterval) {
 		return max(0, cmp.Or(h.client.KeepAlive, defaultKeepAlive))
 	}
 	return h.Settings.Duration(sshconfig.ServerAliveInterval)

@@ -71,9 +71,17 @@ func (h *hop) askPassphrase(ctx context.Context, path string, try func(string) b
 }
 
 func (h *hop) askHostKey(ctx context.Context, question, fingerprint string) (bool, error) {
-	answer, err := h.ask(ctx, AskHostKey, question, true)
-	answer = strings.TrimSpace(answer)
-	return err == nil && (strings.EqualFold(answer, "yes") || answer == fingerprint), nil
+	for range 3 {
+		answer, err := h.ask(ctx, AskHostKey, question, true)
+		switch answer = strings.TrimSpace(answer); {
+		case err == nil && (strings.EqualFold(answer, "yes") || answer == fingerprint):
+			return true, nil
+		case err != nil, answer == "", strings.EqualFold(answer, "no"), strings.HasPrefix(answer, "SHA256:"):
+			return false, nil
+		}
+		question = "Please type 'yes', 'no' or the fingerprint: "
+	}
+	return false, nil
 }
 
 // password returns the host's password: the one supplied, or the one that the

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/keyring"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -35,6 +36,8 @@ type Target struct {
 	next  *Target
 	// outranked is a saved route that the flags or the inventory overrule.
 	outranked keyring.Route
+	// inheritedAgent is the IdentityAgent of a host behind this jump host.
+	inheritedAgent string
 	// quiet forbids prompts.
 	quiet bool
 }
@@ -135,6 +138,7 @@ func (c *Client) configure(ctx context.Context, t *Target, depth int) error {
 		return &sshconfig.Error{Origin: t.Settings.Origin(sshconfig.ProxyJump), Reason: "the jump hosts form a loop through " + t.host.Name}
 	}
 	jump := *via
+	jump.SessionType = "none" // ssh reaches a jump host with -W.
 	jump.ConfigFile = cmp.Or(jump.ConfigFile, t.configFile)
 	if jump.Proxy == nil {
 		jump.Proxy = t.host.Proxy
@@ -144,7 +148,20 @@ func (c *Client) configure(ctx context.Context, t *Target, depth int) error {
 		return err
 	}
 	t.Jumps = append(slices.Clip(last.Jumps), last)
+	if t.ownAgent() {
+		for _, hop := range t.Jumps {
+			if !hop.ownAgent() {
+				hop.inheritedAgent = cmp.Or(hop.inheritedAgent, identity.AgentPath(t.Settings))
+			}
+		}
+	}
 	return nil
+}
+
+// ownAgent reports whether IdentityAgent overrules SSH_AUTH_SOCK.
+func (t *Target) ownAgent() bool {
+	agent := t.Settings.Get(sshconfig.IdentityAgent)
+	return agent != "" && agent != "SSH_AUTH_SOCK"
 }
 
 // chain returns the last of the jump hosts, reached through those before it. As in

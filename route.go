@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -54,7 +55,7 @@ func (h *hop) dialOnce(ctx context.Context) (net.Conn, error) {
 }
 
 func (h *hop) dialThrough(ctx context.Context) (net.Conn, error) {
-	if h.through.info.Suspect {
+	if h.through.info.Suspect && givesUpWhenSuspect(h.through.target.Settings) {
 		return nil, h.through.suspect()
 	}
 	conn, err := h.through.ssh.DialContext(ctx, "tcp", h.address())
@@ -74,6 +75,13 @@ func (h *hop) dialThrough(ctx context.Context) (net.Conn, error) {
 		return nil, err
 	}
 	return transport.Detach(conn), nil
+}
+
+// givesUpWhenSuspect reports whether ssh -W ends at a jump host whose changed key was
+// let through: it does if it has a feature to turn off, and ExitOnForwardFailure lets it.
+func givesUpWhenSuspect(s *sshconfig.Settings) bool {
+	features := []sshconfig.Keyword{sshconfig.PasswordAuthentication, sshconfig.KbdInteractiveAuthentication, sshconfig.ForwardAgent, sshconfig.ForwardX11}
+	return slices.ContainsFunc(features, s.Bool) && (s.Bool(sshconfig.ExitOnForwardFailure) || !s.IsSet(sshconfig.ExitOnForwardFailure))
 }
 
 // connectLimit is the time allowed for reaching sshd.

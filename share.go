@@ -90,7 +90,7 @@ func (t *Target) shareKey() string {
 	var key strings.Builder
 	for _, hop := range append([]*Target{t}, t.Jumps...) {
 		fmt.Fprintf(&key, "%t %q %q %q ", hop.jump, hop.account(), hop.configFile, []string{hop.query.Host, hop.query.Command, hop.query.SessionType})
-		fmt.Fprintf(&key, "%p %t ", hop.host.Proxy, hop.host.Password != nil)
+		fmt.Fprintf(&key, "%p %t %q ", hop.host.Proxy, hop.host.Password != nil, hop.inheritedAgent)
 		for _, override := range hop.query.Overrides {
 			fmt.Fprintf(&key, "%q ", override.Line)
 		}

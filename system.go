@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/hostkey"
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/internal/master"
@@ -40,8 +41,8 @@ func (h *hop) needsSSH(ctx context.Context) string {
 	switch {
 	case s.Bool(sshconfig.GSSAPIKeyExchange) && h.host.HostKey == nil && h.hasTicket():
 		reason = "GSSAPIKeyExchange is set" + at(s, sshconfig.GSSAPIKeyExchange)
-	case s.Get(sshconfig.VerifyHostKeyDNS) == "yes" && !h.check.Known():
-		reason = "VerifyHostKeyDNS is set" + at(s, sshconfig.VerifyHostKeyDNS)
+	case s.Bool(sshconfig.VerifyHostKeyDNS) && !h.check.Known():
+		reason = h.dnsReason()
 	case h.host.OnlyKey != nil || len(h.host.Probe) > 0:
 	case s.Bool(sshconfig.GSSAPIAuthentication) && s.Bool(sshconfig.GSSAPIDelegateCredentials) && h.hasTicket():
 		// A key might get in, but would leave the session without its ticket.
@@ -56,6 +57,18 @@ func (h *hop) needsSSH(ctx context.Context) string {
 		return ""
 	}
 	return reason
+}
+
+func (h *hop) dnsReason() string {
+	return "VerifyHostKeyDNS is set" + at(h.Settings, sshconfig.VerifyHostKeyDNS)
+}
+
+// dnsMayVouch reports whether err is the refusal of a host key that ssh would take
+// on the word of a signed SSHFP record, whatever known_hosts says.
+func (h *hop) dnsMayVouch(err error) bool {
+	refusal, ok := errors.AsType[*hostkey.Error](err)
+	return ok && refusal.Kind != hostkey.Revoked && refusal.Kind != hostkey.Weak &&
+		h.host.HostKey == nil && h.Settings.Get(sshconfig.VerifyHostKeyDNS) == "yes"
 }
 
 // methodNeedsSSH says why the system's ssh could log in by one of the server's
@@ -95,8 +108,12 @@ func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 	wire, only := login.Watch(conn), h.host.OnlyKey
 	var passwordSent atomic.Bool
 	config := master.Config{
-		Program: systemSSH(), Args: h.systemArgs(), Route: wire, HostKey: h.host.HostKey,
+		Program: systemSSH(), Args: h.systemArgs(), Route: wire, HostKey: h.host.HostKey, Probe: h.host.Probe,
 		Agent: identity.AgentPath(h.Settings), Ask: h.answerSSH(ctx, &passwordSent),
+	}
+	if h.routeName() == "" && h.check.Exempt(conn.RemoteAddr()) {
+		// ssh takes our route for a proxy, behind which no host is local.
+		config.Args = append([]string{"-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "-oGlobalKnownHostsFile=/dev/null"}, config.Args...)
 	}
 	for _, id := range h.ours {
 		if id.Err == nil && (only == nil || pubkey.Same(id.Key, only)) {
@@ -125,14 +142,14 @@ func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 		return nil, errors.Join(&systemError{log.Complaints()}, err)
 	}
 	// ssh cannot be held to one key, so a proof goes by the one that it names.
-	other := func(o *login.Offer) bool { return o.Identity == nil || !pubkey.Same(o.Identity.Key, only) }
+	other := func(o *login.Offer) bool { return o.Identity == nil || !o.Probe && !pubkey.Same(o.Identity.Key, only) }
 	if only != nil && !slices.ContainsFunc(e.Offers, func(o *login.Offer) bool { return o.Accepted && !other(o) }) {
 		e.Offers = slices.DeleteFunc(e.Offers, other)
 		return nil, errors.Join(login.ErrRefused, m.Close())
 	}
 	l := &link{reached: h.Target, master: m, wire: m.Wire, ssh: ssh.NewClient(m, m.Channels, m.Requests), info: h.info()}
 	l.info.SystemSSH, l.info.Interactive, l.info.RoundTrip = escape.Line(h.reason), true, wire.RoundTrip()
-	l.info.Suspect = strings.Contains(string(log), "REMOTE HOST IDENTIFICATION HAS CHANGED")
+	l.info.Suspect = log.Suspect()
 	return l, nil
 }
 
@@ -140,6 +157,9 @@ func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 func (h *hop) systemArgs() []string {
 	s := h.Settings
 	var args []string
+	if strings.Contains(s.User, "%") {
+		args = append(args, "-l", s.User) // Releases differ on a % in -o User.
+	}
 	if h.configFile != "" {
 		args = append(args, "-F", h.configFile)
 	}
@@ -161,10 +181,14 @@ func (h *hop) systemArgs() []string {
 		// ssh takes our route for a proxy, behind which "yes" leaves names alone.
 		option("CanonicalizeHostname=always")
 	}
+	if path := identity.AgentPath(s); path != "" && s.Get(sshconfig.ForwardAgent) == "yes" {
+		// The agent that holds our keys ends with the login, and is not for the host.
+		option(sshconfig.Option(sshconfig.ForwardAgent, literal(path)))
+	}
 	for _, override := range h.query.Overrides {
 		option(override.Line)
 	}
-	if len(h.ours) > 0 && s.Origin(sshconfig.IdentityFile) == (sshconfig.Origin{}) {
+	if len(h.ours) > 0 && !s.IsSet(sshconfig.IdentityFile) {
 		// Naming our keys switches off the default ones.
 		for _, path := range s.List(sshconfig.IdentityFile) {
 			option(sshconfig.Option(sshconfig.IdentityFile, literal(path)))

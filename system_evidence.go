@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/internal/master"
@@ -23,17 +21,23 @@ func (h *hop) identities(ctx context.Context) []*identity.Identity {
 // readLog turns ssh's log into evidence.
 func (h *hop) readLog(ctx context.Context, opening login.Opening, log master.Log, in bool) *login.Evidence {
 	e := &login.Evidence{Opening: opening, Methods: log.Methods()}
-	e.Key, _ = ssh.ParsePublicKey(opening.HostKey)
+	e.Key, _ = pubkey.Parse(opening.HostKey)
 	e.Trusted, e.Remaining = e.Methods != nil, e.Methods
 	known := h.identities(ctx)
 	if only := h.host.OnlyKey; only != nil {
 		known = slices.Insert(known, 0, identity.PublicOnly(only))
 	}
+	unasked := slices.Clone(h.host.Probe)
 	keys, method := log.Keys(), log.Method()
 	for i, key := range keys {
 		id := h.identify(key, known)
 		accepted := in && (key.Partial || i == len(keys)-1 && key.Known && method == login.PublicKey && !log.Guessed())
-		o := &login.Offer{Method: login.PublicKey, Identity: id, Sent: true, Known: key.Known, Accepted: accepted, Refused: !key.Known}
+		probe := slices.IndexFunc(unasked, key.Is)
+		if probe >= 0 {
+			id, accepted = identity.PublicOnly(unasked[probe]), false
+			unasked = slices.Delete(unasked, probe, probe+1)
+		}
+		o := &login.Offer{Method: login.PublicKey, Identity: id, Probe: probe >= 0, Sent: true, Known: key.Known, Accepted: accepted, Refused: !key.Known}
 		if key.Known && !accepted && id.Kind == identity.Memory {
 			o.Err = identity.ErrNoPrivateKey
 		}
@@ -55,7 +59,7 @@ func (h *hop) identify(key master.Key, known []*identity.Identity) *identity.Ide
 	unknown := &identity.Identity{Kind: identity.File, Name: key.Name}
 	id := unknown
 	for _, other := range known {
-		if other.Key == nil || pubkey.Fingerprint(other.Key) != key.Fingerprint || pubkey.IsCertificate(other.Key) != key.Certificate {
+		if !key.Is(other.Key) {
 			continue
 		}
 		if h.host.OnlyKey != nil && id != unknown && !pubkey.Same(id.Key, other.Key) {

@@ -40,6 +40,8 @@ func (e *ConflictError) Error() string { return e.Entry.Where() + " holds anothe
 // when another process was quicker, the error is a [*ConflictError].
 func Add(ctx context.Context, path string, host Host) error {
 	return edit(ctx, path, host, func(others []Entry, known bool) ([]Entry, error) {
+		// To current releases of ssh, a host with only a DSA key on file is new.
+		others = slices.DeleteFunc(others, func(e Entry) bool { return e.Key.Type() == pubkey.DSA })
 		if len(others) > 0 && !known {
 			return nil, &ConflictError{others[0]}
 		}
@@ -93,6 +95,9 @@ func edit(ctx context.Context, path string, host Host, choose func(others []Entr
 	stale, err := choose(others, len(missing) < len(host.Keys))
 	if err != nil || len(stale)+len(missing) == 0 {
 		return err
+	}
+	if file.flaw != nil && len(stale) > 0 {
+		return file.flaw // The line to remove may hold all the other hosts.
 	}
 	var added []byte
 	for _, key := range missing {

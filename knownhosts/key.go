@@ -2,10 +2,10 @@ package knownhosts
 
 import (
 	"encoding/base64"
-	"errors"
-	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // KeyType returns the type of the keys that sign with a host key algorithm.
@@ -28,25 +28,9 @@ func parseKey(keyType, blob string) ssh.PublicKey {
 	if err != nil {
 		return nil
 	}
-	if strings.HasPrefix(keyType, "ssh-mldsa") {
-		return foreignKey{keyType, data}
-	}
-	key, err := ssh.ParsePublicKey(data)
+	key, err := pubkey.Parse(data)
 	if err != nil || key.Type() != KeyType(keyType) {
 		return nil
 	}
 	return key
-}
-
-// A foreignKey is of a type that OpenSSH reads and x/crypto does not. Skipping
-// its line would turn a known host into a new one, whose key may be accepted.
-type foreignKey struct {
-	keyType string
-	blob    []byte
-}
-
-func (k foreignKey) Type() string    { return k.keyType }
-func (k foreignKey) Marshal() []byte { return k.blob }
-func (k foreignKey) Verify([]byte, *ssh.Signature) error {
-	return errors.ErrUnsupported
 }

@@ -13,6 +13,7 @@ package knownhosts
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strconv"
@@ -66,6 +67,7 @@ type File struct {
 	literal  map[string][]int // indexes into lines, by name
 	patterns []int
 	hashed   hashedNames
+	flaw     error
 }
 
 // A line's key stays text until a lookup needs it.
@@ -92,6 +94,9 @@ func Parse(path string, text []byte) *File {
 	number := 0
 	for rest := range strings.Lines(all) {
 		number++
+		if f.flaw == nil {
+			f.flaw = checkLineEnds(path, number, rest)
+		}
 		l := line{number: number}
 		if l.hosts, rest = field(rest); l.hosts == string(CertAuthority) || l.hosts == string(Revoked) {
 			l.marker = Marker(l.hosts)
@@ -106,6 +111,17 @@ func Parse(path string, text []byte) *File {
 	}
 	return f
 }
+
+// checkLineEnds finds the lines that ssh takes for one, and so never reads.
+func checkLineEnds(path string, number int, line string) error {
+	if strings.Contains(strings.TrimSpace(line), "\r") {
+		return fmt.Errorf("%s:%d: the lines end in a carriage return alone: save the file with LF or CRLF", path, number)
+	}
+	return nil
+}
+
+// Flaw says why some of the file is not read, whatever the host. It is nil for a sound file.
+func (f *File) Flaw() error { return f.flaw }
 
 func field(s string) (word, rest string) {
 	start := 0
@@ -194,7 +210,7 @@ const (
 // Judge returns the verdict of one host's entries on key, and the entry that
 // decides it. It does not check a certificate's signature, dates or principals.
 func Judge(entries []Entry, key ssh.PublicKey) (Verdict, Entry) {
-	cert, _ := key.(*ssh.Certificate)
+	cert := pubkey.Certificate(key)
 	signedBy := func(e Entry) bool { return cert != nil && pubkey.Same(cert.SignatureKey, pubkey.Plain(e.Key)) }
 	var verdict Verdict
 	var decisive Entry

@@ -2,6 +2,7 @@ package knownhosts_test
 
 import (
 	"crypto/ed25519"
+	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -66,6 +67,7 @@ func Example() {
 }
 
 func TestLookup(t *testing.T) {
+	const postQuantum = "ssh-mldsa44-ed25519@openssh.com"
 	lines := []string{
 		1:  "WEB,192.0.2.1 " + text(1) + " a comment",
 		2:  "# web " + text(2),
@@ -78,7 +80,7 @@ func TestLookup(t *testing.T) {
 		9:  "web ssh-ed25519 AAAA",
 		10: "web " + strings.Replace(text(10), "ssh-ed25519", "ssh-rsa", 1),
 		11: "|1|short|hash " + text(11),
-		12: "pq ssh-mldsa44-ed25519@openssh.com AAAA",
+		12: "pq " + postQuantum + " " + base64.StdEncoding.EncodeToString(ssh.Marshal(struct{ Type, Key string }{postQuantum, "key"})),
 	}[1:]
 	for _, content := range []string{strings.Join(lines, "\n"), "\ufeff" + strings.Join(lines, "\r\n") + "\r\n\r\n"} {
 		file, err := knownhosts.ReadFile(write(t, content))

@@ -84,6 +84,9 @@ func ParseRevocations(path string, data []byte) (*Revocations, error) {
 		return r, nil
 	}
 	for i, text := range slices.Collect(bytes.Lines(data)) {
+		if err := checkLineEnds(path, i+1, string(text)); err != nil {
+			return nil, err
+		}
 		keyType, rest := field(string(text))
 		if keyType == "" || keyType[0] == '#' {
 			continue
@@ -106,8 +109,8 @@ func (r *Revocations) Contains(key ssh.PublicKey) bool {
 	if r.keys[string(blob)] || r.keys[string(short[:])] || r.keys[string(long[:])] {
 		return true
 	}
-	cert, ok := key.(*ssh.Certificate)
-	return ok && (r.Contains(cert.SignatureKey) || slices.ContainsFunc(r.certs, func(c revokedCerts) bool { return c.contains(cert) }))
+	cert := pubkey.Certificate(key)
+	return cert != nil && (r.Contains(cert.SignatureKey) || slices.ContainsFunc(r.certs, func(c revokedCerts) bool { return c.contains(cert) }))
 }
 
 func (c revokedCerts) contains(cert *ssh.Certificate) bool {

@@ -99,7 +99,7 @@ func Load(path string, omit ...string) (*Config, error) { return load(path, this
 
 func load(path string, l *local, omit []string) (*Config, error) {
 	c := &Config{local: l, omit: omit, included: map[inclusion][]*file{}, results: map[execKey]*execResult{}}
-	paths := []string{path}
+	paths := []string{device(path)}
 	if path == "" {
 		paths = []string{filepath.Join(l.home, ".ssh", "config"), filepath.Join(l.system, "ssh_config")}
 	} else if strings.EqualFold(path, "none") {
@@ -225,7 +225,7 @@ func (c *Config) glob(in inclusion) ([]string, error) {
 	default:
 		pattern = "~/.ssh/" + pattern
 	}
-	home, rest, err := c.local.cutHome(pattern)
+	home, rest, err := cutHome(pattern, c.local.includeHome)
 	if err != nil {
 		return nil, nil // The home of an unknown user matches nothing.
 	}

@@ -95,7 +95,7 @@ func (s *Settings) Expand(text string, extra map[byte]string) (string, error) {
 
 // expandUser comes before the other values, which may hold the user as %r or %C.
 func (s *Settings) expandUser() error {
-	user, err := expander{token: only("dhijkLlnpu", s.token), variables: true}.expand(s.User)
+	user, err := expander{token: only("dhijkLlnpu", s.token), variables: true}.expand(cmp.Or(s.Get(User), s.User))
 	if err != nil || user == s.User {
 		return nil // Before OpenSSH 10.0 a User has no tokens, so it is taken as written.
 	}
@@ -139,7 +139,7 @@ func (s *Settings) expandValues(onUse bool) error {
 func (s *Settings) expandValue(how expansion, text string) (string, error) {
 	switch how {
 	case asTilde, asPath:
-		home, rest, err := s.local.cutHome(text)
+		home, rest, err := cutHome(device(text), s.local.home)
 		if err == nil && how == asPath {
 			rest, err = s.Expand(rest, nil)
 		}

@@ -5,7 +5,7 @@ import "net"
 // LoadIn is Load for a user with the given home, on a machine with the given system folder and DNS.
 func LoadIn(path, home, system string, dns *net.Resolver) (*Config, error) {
 	l := thisMachine()
-	l.home, l.system, l.dns = home, system, dns
+	l.home, l.includeHome, l.system, l.dns = home, home, system, dns
 	return load(path, l, nil)
 }
 

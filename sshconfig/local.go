@@ -18,6 +18,7 @@ import (
 // local describes this machine and account, for tokens and Match.
 type local struct {
 	user, uid, home, host string
+	includeHome           string        // ~ in Include, for which ssh goes by $HOME
 	system                string        // the folder of ssh_config
 	dns                   *net.Resolver // nil: the default one
 }
@@ -28,6 +29,8 @@ func thisMachine() *local {
 		// Windows puts the domain first.
 		l.user = account.Username[strings.LastIndexByte(account.Username, '\\')+1:]
 	}
+	l.includeHome, _ = os.UserHomeDir()
+	l.includeHome = cmp.Or(l.includeHome, l.home)
 	l.host, _ = os.Hostname() // Without a name, %l is empty.
 	return l
 }
@@ -57,13 +60,21 @@ func systemDir() string {
 	return "/etc/ssh"
 }
 
+// device gives /dev/null its meaning on Windows too, as ssh does there.
+func device(path string) string {
+	if path == "/dev/null" {
+		return os.DevNull
+	}
+	return path
+}
+
 // cutHome splits a path into the folder that a leading ~ or ~user stands for, and the rest.
-func (l *local) cutHome(path string) (home, rest string, err error) {
+func cutHome(path, own string) (home, rest string, err error) {
 	if !strings.HasPrefix(path, "~") {
 		return "", path, nil
 	}
 	name, rest, _ := strings.Cut(filepath.ToSlash(path[1:]), "/")
-	if home = l.home; name != "" {
+	if home = own; name != "" {
 		account, err := user.Lookup(name)
 		if err != nil {
 			return "", "", fmt.Errorf("no local user %q", name)

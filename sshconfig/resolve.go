@@ -218,7 +218,9 @@ func (r *resolver) otherProxyWins(l *line) bool {
 func (r *resolver) track(l *line) (err error) {
 	switch text := l.values[0].Text; l.spec.keyword {
 	case User:
-		r.User = text
+		if r.User = text; l.origin.Line == 0 {
+			r.User = strings.ReplaceAll(text, "%%", "%") // Match sees the name that -l gave.
+		}
 	case Port:
 		r.Port, err = strconv.Atoi(text)
 	case HostName:

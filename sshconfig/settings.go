@@ -68,6 +68,12 @@ func (s *Settings) Int(k Keyword) int {
 // Duration returns the time that k holds, or 0.
 func (s *Settings) Duration(k Keyword) time.Duration { return time.Duration(s.Int(k)) * time.Second }
 
+// RekeyTime returns the time in RekeyLimit, or 0.
+func (s *Settings) RekeyTime() time.Duration {
+	n, _ := strconv.Atoi(s.values(RekeyLimit)[1].Text)
+	return time.Duration(n) * time.Second
+}
+
 // List returns the items of k: algorithms, files, variables and the like.
 func (s *Settings) List(k Keyword) []string {
 	if sp := byKeyword[k]; sp != nil && sp.is(commaList) {
@@ -95,6 +101,9 @@ func (s *Settings) Origin(k Keyword) Origin {
 	}
 	return values[0].Origin
 }
+
+// IsSet reports whether a file or an override has set k.
+func (s *Settings) IsSet(k Keyword) bool { return s.Origin(k) != Origin{} }
 
 // Written returns the arguments of the line that set k, as they stand there.
 // It tells, say, a HostKeyAlgorithms that starts with + from a full list.

@@ -61,7 +61,8 @@ type trusted struct {
 	Name        string    `json:"name"`
 	Type        string    `json:"type"`
 	Fingerprint string    `json:"fingerprint"`
-	Jumps       []trusted `json:"jumps,omitempty"` // those recorded on the way
+	Others      []string  `json:"others,omitempty"` // lines that still list another key after a replacement
+	Jumps       []trusted `json:"jumps,omitempty"`  // those recorded on the way
 }
 
 var fingerprintForm = regexp.MustCompile(`(?i)^(?:(?:SHA256:)?([a-z0-9+/]{43})=?|(?:MD5:)?((?:[0-9a-f]{2}:){15}[0-9a-f]{2}))$`)
@@ -100,6 +101,9 @@ func (t *truster) trust(ctx context.Context, host sshure.Host) (trusted, error) 
 			return trusted{}, err
 		}
 		result := trusted{Action: action, Name: key.Name, Type: pubkey.Plain(key.Key).Type(), Fingerprint: pubkey.Fingerprint(key.Key)}
+		if action == "replaced" && !t.app.dryRun {
+			result.Others = key.Others()
+		}
 		if !key.Jump || t.app.dryRun {
 			result.Jumps = jumps
 			return result, nil
@@ -178,6 +182,9 @@ func (t *truster) text(r trusted) string {
 		action = "would be " + action
 	}
 	text := fmt.Sprintf("%s as %s\n%s %s", action, r.Name, r.Type, r.Fingerprint)
+	for _, line := range r.Others {
+		text += "\nthe old key still passes: remove it from " + escape.Line(line)
+	}
 	for _, jump := range r.Jumps {
 		text += "\njump host " + t.text(jump)
 	}

@@ -103,8 +103,10 @@ func (a *app) unknownKey(ctx context.Context, host sshure.Host) (*sshure.HostKey
 	return key, nil
 }
 
+// asksAboutKeys is false under VerifyHostKeyDNS, where only the login learns what DNS says.
 func asksAboutKeys(hop *sshure.Target) bool {
-	return hop.Settings.Get(sshconfig.StrictHostKeyChecking) == "ask" && !hop.Settings.Bool(sshconfig.BatchMode)
+	s := hop.Settings
+	return s.Get(sshconfig.StrictHostKeyChecking) == "ask" && !s.Bool(sshconfig.BatchMode) && !s.Bool(sshconfig.VerifyHostKeyDNS)
 }
 
 func hostKeyQuestion(keys []*sshure.HostKey) string {

@@ -130,9 +130,8 @@ func TestRoutes(t *testing.T) {
 			w.Add("h", plain(w), "ProxyJump jump")
 		}},
 		{"the system's ssh on both sides of a jump", debian, func(w *world) {
-			const demand = "KexAlgorithms sntrup761x25519-sha512@openssh.com"
-			w.Add("jump", w.host(w.key(), demand))
-			w.Add("h", w.host(w.key(), demand), "ProxyJump jump")
+			w.Add("jump", w.host(w.key(), sntrupOnly))
+			w.Add("h", w.host(w.key(), sntrupOnly), "ProxyJump jump")
 			w.systemSSH = "sntrup761"
 		}},
 		{"ProxyCommand", every, func(w *world) {

@@ -29,7 +29,26 @@ exec /usr/bin/ssh "$@"
 SPY
 chmod +x spy/ssh
 
-export PATH="$obj/spy:/usr/sbin:/usr/bin" HOME=/root XDG_CACHE_HOME="$obj" BUILDDIR="$obj" TEST_SHELL=sh TEST_SSH_PORT="$3" \
+# These tests want their machine prepared. The host's changes are thrown away.
+case $2 in
+hostbased)
+	ssh-keygen -A >/dev/null
+	chmod 4755 /usr/lib/openssh/ssh-keysign
+	: >/etc/ssh/sshd_config
+	echo 'EnableSSHKeysign yes' >/etc/ssh/ssh_config
+	echo "$(uname -n) root" >/root/.shosts
+	echo "127.0.0.1 localhost $(uname -n)" >/etc/hosts
+	sed "s/^/$(uname -n) /" /etc/ssh/ssh_host_*_key.pub >/etc/ssh/ssh_known_hosts
+	export SUDO=env TEST_SSH_HOSTBASED_AUTH=yes
+	;;
+sshfp-connect) export TEST_SSH_SSHFP_DOMAIN=example.test ;;
+agent-pkcs11) export OPENSSL_BIN=openssl ;;
+esac
+
+# No cache can be made below /dev/null, so calls do not share their count of failed
+# logins. The tests fail hundreds on purpose, against an sshd that bans nobody.
+export PATH="$obj/spy:/usr/sbin:/usr/bin" HOME=/root XDG_CACHE_HOME=/dev/null BUILDDIR="$obj" TEST_SHELL=sh TEST_SSH_PORT="$3" \
 	TEST_SSH_SSH="$obj/client/ssh" TEST_SSH_SFTPSERVER=/usr/lib/openssh/sftp-server \
-	TEST_SSH_UNSAFE_PERMISSIONS=1 TEST_SSH_SSHD_CONFOPTS='UsePAM no'
+	TEST_SSH_UNSAFE_PERMISSIONS=1 TEST_SSH_SSHD_CONFOPTS='UsePAM no
+IgnoreRhosts no'
 exec sh "$regress/test-exec.sh" "$obj" "$script"

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sshure/sshure/internal/testbin"
 	"github.com/sshure/sshure/sshuretest"
 )
 
@@ -23,16 +22,14 @@ func TestOpenSSHRegress(t *testing.T) {
 	t.Parallel()
 	chosen := os.Getenv("SSHURE_TEST_REGRESS")
 	host, dir := sshuretest.NewSSHD(t, sshuretest.Config{}), sshuretest.TempDir(t)
-	// The host cannot see the module's folder.
-	binary, err := os.ReadFile(testbin.Path(t))
-	if err != nil {
-		t.Fatal(err)
-	}
-	sshuretest.WriteProgram(t, filepath.Join(dir, "sshure"), string(binary))
+	copyBinary(t, dir)
 	run := func(t *testing.T, name string) (calls string) {
 		port := fmt.Sprint(sshuretest.FreePort(t))
+		if name == "sshfp-connect" {
+			withDNS(t, host, regressRecords(host))
+		}
 		result := sshuretest.Run(t, host.Command("sh", "-c", regressScript, "regress", dir, name, port))
-		if result.Code != 0 || strings.Contains(result.Stdout, "SKIPPED") {
+		if result.Code != 0 || strings.Contains(strings.ToUpper(result.Stdout), "SKIPPED") {
 			log, _ := os.ReadFile(filepath.Join(dir, port, "failed-ssh.log"))
 			t.Errorf("%v\n%.4000s", result, log)
 		}

@@ -78,3 +78,14 @@ func (r *rig) both(script, want string, args ...string) {
 }
 
 func (r *rig) clients() []string { return []string{sshuretest.Program(r.t, "ssh"), r.link} }
+
+// copyBinary puts sshure into dir, since a host cannot see the module's folder.
+func copyBinary(t *testing.T, dir string) string {
+	binary, err := os.ReadFile(testbin.Path(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(dir, "sshure")
+	sshuretest.WriteProgram(t, path, string(binary))
+	return path
+}

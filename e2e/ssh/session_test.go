@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sshure/sshure/internal/testbin"
 	"github.com/sshure/sshure/sshuretest"
 )
 
@@ -90,6 +91,30 @@ func TestALostLinkIsAFailure(t *testing.T) {
 	}
 }
 
+func TestALostLinkSaysWhy(t *testing.T) {
+	r := newRig(t, sshuretest.Config{})
+	for i, program := range r.clients() {
+		relay, name := sshuretest.NewRelay(t, r.host), fmt.Sprint("stalled", i)
+		r.Add(name, relay)
+		relay.StallAfter(200_000)
+		if got := r.sh(program, `$SSH -o ServerAliveInterval=1 -o ServerAliveCountMax=8 $1 yes 2>&1 >/dev/null | cut -c1-15`, name); got != "Timeout, server\n" {
+			t.Errorf("%s, on a silent link: %q", program, got)
+		}
+	}
+	// One byte goes missing well after the login.
+	proxy := r.WriteFile("proxy", sshuretest.Program(t, "nc.openbsd")+` "$@" | { dd bs=1 count=20000; dd bs=1 count=1 of=/dev/null; exec cat; } 2>/dev/null`)
+	if got := r.ours("-o", "ProxyCommand sh "+proxy+" %h %p", "web", "yes"); got.Code != 255 || !strings.Contains(got.Stderr, "Connection to 127.0.0.1 broke: ") {
+		t.Errorf("on a link that spoils data: exit %d, %s", got.Code, got.Stderr)
+	}
+}
+
+func TestUserWithPercentSigns(t *testing.T) {
+	r := newRig(t, sshuretest.Config{Setup: `sed -i '/^alice:/{p;s/^alice/a%h/}' /etc/passwd /etc/shadow`, Lines: []string{"KexAlgorithms sntrup761x25519-sha512@openssh.com"}})
+	r.Prepend("Match !user a%h", "  Port 1")
+	r.both(`$SSH -l a%h web 'echo $USER'`, "a%h\n")
+	r.handedOver()
+}
+
 func TestAgentForwarding(t *testing.T) {
 	r := newRig(t, sshuretest.Config{})
 	key, other := sshuretest.NewKey(t, sshuretest.Ed25519), sshuretest.NewKey(t, sshuretest.Ed25519)
@@ -118,4 +143,10 @@ func TestAgentForwardingWhenTheSystemLogsIn(t *testing.T) {
 	if r.handedOver() == "" {
 		t.Error("the key exchange needs the system's ssh")
 	}
+	// A managed key reaches that ssh through an agent of ours, which the host must not get.
+	testbin.OK(t, r.Home, "adopt", "web")
+	if got := r.ours("-A", "web", "ssh-add -l"); strings.Count(got.Stdout, "\n") != 1 || !strings.Contains(got.Stdout, key.Fingerprint()) {
+		t.Errorf("with a managed key: %v", got)
+	}
+	r.handedOver()
 }

@@ -123,6 +123,42 @@ func TestEscapeCharAndSuspend(t *testing.T) {
 	}
 }
 
+func TestKeystrokesComeAmongChaff(t *testing.T) {
+	r := newRig(t, sshuretest.Config{Lines: []string{"LogLevel DEBUG1"}})
+	const chaff = "channel 0 request - reply 0"
+	for _, setting := range []string{"-o ObscureKeystrokeTiming=no", ""} {
+		c := r.console(r.link, "$SSH -t "+setting+` web "echo up; sed 's/.*/<&>/'"`)
+		c.expect("", "up")
+		c.expect("secret\r", "<secret>")
+		if setting == "" {
+			sshuretest.Eventually(t, "sshd gets chaff", func() bool {
+				c.expect("more\r", "<more>")
+				return strings.Contains(r.host.Log(), chaff)
+			})
+		}
+		c.expect("\x04", "closed")
+		if err := c.cmd.Wait(); err != nil || setting != "" && strings.Contains(r.host.Log(), chaff) {
+			t.Errorf("%q: %v, or chaff", setting, err)
+		}
+	}
+}
+
+func TestUpdateHostKeysAsk(t *testing.T) {
+	added := sshuretest.NewKey(t, sshuretest.ECDSA)
+	r := newRig(t, sshuretest.Config{Lines: []string{"HostKey " + added.Path}}, "UpdateHostKeys ask")
+	learned := func() bool { return strings.Contains(r.sh("", `cat "$1"`, r.KnownHosts), added.Authorized()) }
+	if r.both(`$SSH web true`, ""); learned() || r.handedOver() != "" {
+		t.Error("with a command it counts as no")
+	}
+	c := r.console(r.link, "$SSH web")
+	c.expect("", "Accept updated hostkeys?")
+	c.expect("yes\n", "$ ")
+	c.expect("exit\r", "closed")
+	if err := c.cmd.Wait(); err != nil || !learned() || r.handedOver() == "" {
+		t.Errorf("the key was not learned through the system's ssh: %v", err)
+	}
+}
+
 func TestNoTerminalOnTheHost(t *testing.T) {
 	r := newRig(t, sshuretest.Config{Lines: []string{"PermitTTY no"}})
 	r.both(`$SSH -tt web echo ran 2>&1; echo $?`, "PTY allocation request failed on channel 0\n255\n")
@@ -133,6 +169,7 @@ func TestPromptsComeBeforeTheSession(t *testing.T) {
 	for _, program := range r.clients() {
 		c := r.console(program, `$SSH -t -o BatchMode=no -o StrictHostKeyChecking=ask -o HostKeyAlias=new -o UserKnownHostsFile=/dev/null web "echo up; sed 's/.*/<&>/;q'"`)
 		c.expect("", "(yes/no")
+		c.expect("y\n", "Please type")
 		c.expect("yes\n", "assword:")
 		c.expect("sesame\n", "up")
 		c.expect("typed\r", "<typed>")

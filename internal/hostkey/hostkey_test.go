@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/hostkey"
+	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 	"github.com/sshure/sshure/sshuretest"
 )
@@ -103,6 +105,30 @@ func TestAcceptNewDoesNotWeakenStrictChecking(t *testing.T) {
 	err := r.check(hostkey.Options{AcceptNew: true}).Verify(nil, newKey(t).PublicKey())
 	if !refused(err, hostkey.Unknown) || !strings.Contains(err.Error(), r.path+":1 is malformed") {
 		t.Error(err)
+	}
+}
+
+func TestLinesThatEndInACarriageReturnAreNamedAndKept(t *testing.T) {
+	key := newKey(t)
+	joined := strings.ReplaceAll("db "+newKey(t).Authorized()+"web "+key.Authorized(), "\n", "\r")
+	r := newRig(t, joined)
+	if err := r.check(hostkey.Options{}).Verify(nil, key.PublicKey()); !refused(err, hostkey.Unknown) || !strings.Contains(err.Error(), r.path+":1: the lines end in a carriage return") {
+		t.Errorf("a login: %v", err)
+	}
+	if err := knownhosts.Replace(t.Context(), r.path, knownhosts.Host{Name: "db"}); err == nil || r.file() != joined+"\n" {
+		t.Errorf("a replacement: %v, file %q", err, r.file())
+	}
+	if _, err := knownhosts.ParseRevocations("revoked", []byte(strings.TrimPrefix(joined, "db "))); err == nil {
+		t.Error("a list of revoked keys was read in part")
+	}
+}
+
+func TestAReplacementNamesTheLinesThatItLeaves(t *testing.T) {
+	old, key := newKey(t), newKey(t).PublicKey()
+	r := newRig(t, "w* "+old.Authorized()+"web "+old.Authorized())
+	check := r.check(hostkey.Options{})
+	if err := check.Record(key, true); err != nil || !slices.Equal(check.Others(key), []string{r.path + ":1"}) {
+		t.Errorf("error %v, other lines %q", err, check.Others(key))
 	}
 }
 
@@ -217,6 +243,7 @@ func TestUpdateHostKeys(t *testing.T) {
 		spoil                  bool
 	}{
 		"rotation":       {before: known + "web " + dropped.Authorized(), after: current, requests: 1},
+		"ruled out":      {before: current, after: known, setting: "HostKeyAlgorithms ssh-ed25519"},
 		"up to date":     {before: current},
 		"false proof":    {before: known, requests: 1, spoil: true},
 		"switched off":   {before: known, setting: "UpdateHostKeys no"},

@@ -31,7 +31,6 @@ const (
 // An Error is the refusal of a host key.
 type Error struct {
 	Kind   Kind
-	Name   string        // as known_hosts spells it
 	Key    ssh.PublicKey // what the host presented
 	Where  string        // the file and line on record, if any
 	Reason string        // a clause that can stand alone
@@ -71,7 +70,7 @@ func (c *Check) Inspect(remote net.Addr, key ssh.PublicKey) error {
 }
 
 func (c *Check) refuse(kind Kind, key ssh.PublicKey, where, format string, args ...any) *Error {
-	return &Error{Kind: kind, Name: c.name, Key: key, Where: where, Reason: escape.Line(fmt.Sprintf(format, args...))}
+	return &Error{Kind: kind, Key: key, Where: where, Reason: escape.Line(fmt.Sprintf(format, args...))}
 }
 
 func (c *Check) inspect(remote net.Addr, key ssh.PublicKey) (finding, error) {
@@ -90,11 +89,7 @@ func (c *Check) inspect(remote net.Addr, key ssh.PublicKey) (finding, error) {
 			return finding{final: true, problem: c.refuse(Revoked, key, path, "the host key %s is revoked", Describe(key))}, nil
 		}
 	}
-	var ip net.IP
-	if tcp, ok := remote.(*net.TCPAddr); ok {
-		ip = tcp.IP
-	}
-	if ip.IsLoopback() && c.settings.Bool(sshconfig.NoHostAuthenticationForLocalhost) && c.settings.Get(sshconfig.HostKeyAlias) == "" {
+	if c.Exempt(remote) {
 		return finding{}, nil
 	}
 	entries, err := c.entries(c.name, "HOSTNAME", key)
@@ -102,8 +97,9 @@ func (c *Check) inspect(remote net.Addr, key ssh.PublicKey) (finding, error) {
 		return finding{}, err
 	}
 	f := c.judge(c.name, entries, key)
+	ip := ipOf(remote)
 	address := knownhosts.Name(ip.String(), c.settings.Port)
-	if _, certified := key.(*ssh.Certificate); certified || ip == nil || ip.IsLoopback() || address == c.name || !c.settings.Bool(sshconfig.CheckHostIP) {
+	if pubkey.IsCertificate(key) || ip == nil || ip.IsLoopback() || address == c.name || !c.settings.Bool(sshconfig.CheckHostIP) {
 		return f, nil
 	}
 	if entries, err = c.entries(address, "ADDRESS", key); err != nil {
@@ -117,10 +113,22 @@ func (c *Check) inspect(remote net.Addr, key ssh.PublicKey) (finding, error) {
 	return f, nil
 }
 
+// Exempt reports whether NoHostAuthenticationForLocalhost covers the host at remote.
+func (c *Check) Exempt(remote net.Addr) bool {
+	return ipOf(remote).IsLoopback() && c.settings.Bool(sshconfig.NoHostAuthenticationForLocalhost) && c.settings.Get(sshconfig.HostKeyAlias) == ""
+}
+
+func ipOf(remote net.Addr) net.IP {
+	if tcp, ok := remote.(*net.TCPAddr); ok {
+		return tcp.IP
+	}
+	return nil
+}
+
 // judge looks for a reason to trust key in ssh's order: under the name, then
 // under the name without its port, and for a certificate, then as a plain key.
 func (c *Check) judge(name string, entries []knownhosts.Entry, key ssh.PublicKey) finding {
-	cert, _ := key.(*ssh.Certificate)
+	cert := pubkey.Certificate(key)
 	verdict, entry := knownhosts.Judge(entries, key)
 	var f finding
 	switch verdict {
@@ -132,7 +140,7 @@ func (c *Check) judge(name string, entries []knownhosts.Entry, key ssh.PublicKey
 		if cert == nil {
 			return finding{update: name == c.name && slices.Contains(c.paths(sshconfig.UserKnownHostsFile), entry.File)}
 		}
-		err := c.checkCertificate(cert)
+		err := c.checkCertificate(key)
 		if err == nil {
 			return finding{}
 		}
@@ -165,7 +173,8 @@ func (c *Check) judge(name string, entries []knownhosts.Entry, key ssh.PublicKey
 }
 
 // checkCertificate's error completes the sentence "the certificate ...".
-func (c *Check) checkCertificate(cert *ssh.Certificate) error {
+func (c *Check) checkCertificate(key ssh.PublicKey) error {
+	cert := pubkey.Certificate(key)
 	now := uint64(time.Now().Unix())                                                           //nolint:gosec // after 1970
 	date := func(t uint64) string { return time.Unix(int64(t), 0).Format("2006-01-02 15:04") } //nolint:gosec // only shown
 	principals := cert.ValidPrincipals
@@ -184,6 +193,8 @@ func (c *Check) checkCertificate(cert *ssh.Certificate) error {
 		return errors.New("lists no principals, which OpenSSH refuses since 10.3")
 	case listed < 0:
 		return fmt.Errorf("is for %.200s, not for %s", strings.Join(cert.ValidPrincipals, ", "), c.principal())
+	case pubkey.Foreign(key):
+		return errors.New("can be checked only by the system's ssh")
 	case len(cert.CriticalOptions) > 0:
 		return errors.New("has critical options, and none are defined for hosts")
 	case !slices.Contains(c.settings.List(sshconfig.CASignatureAlgorithms), cert.Signature.Format):

@@ -28,7 +28,8 @@ var provesWithSHA1 = regexp.MustCompile(`^SSH-2\.0-OpenSSH_([67]\.|8\.[0-8])`)
 // Update serves UpdateHostKeys. payload is that of the server's
 // hostkeys-00@openssh.com request, which lists all its keys. New keys are
 // recorded once the server proves that it holds them, and keys that it no
-// longer has are removed. When the files are up to date nothing is sent.
+// longer has, or that HostKeyAlgorithms rules out, are removed.
+// When the files are up to date nothing is sent.
 //
 // UpdateHostKeys=ask counts as no, as it does when ssh runs a command.
 func (c *Check) Update(conn ssh.Conn, payload []byte) error {
@@ -43,26 +44,21 @@ func (c *Check) Update(conn ssh.Conn, payload []byte) error {
 	if err != nil {
 		return err
 	}
-	sha1Only := provesWithSHA1.Match(conn.ServerVersion())
-	var keys []ssh.PublicKey
+	var announced []ssh.PublicKey
 	for _, blob := range blobs {
-		key, err := ssh.ParsePublicKey(blob)
-		if _, certified := key.(*ssh.Certificate); err != nil || certified || sha1Only && key.Type() == ssh.KeyAlgoRSA {
-			continue
-		}
-		if c.allows(key) && !contains(keys, key) {
-			keys = append(keys, key)
+		if key, err := pubkey.Parse(blob); err == nil && !pubkey.IsCertificate(key) && c.allows(key) && !contains(announced, key) {
+			announced = append(announced, key)
 		}
 	}
-	keep, fresh, needed := c.plan(keys, blobs, address)
-	if !needed || len(keys) == 0 || !writable(c.paths(sshconfig.UserKnownHostsFile)[0]) {
+	keep, fresh, needed := c.plan(announced, address, provesWithSHA1.Match(conn.ServerVersion()))
+	if !needed || len(announced) == 0 || !writable(c.paths(sshconfig.UserKnownHostsFile)[0]) {
 		return nil
 	}
 	proven, err := prove(conn, fresh)
 	if err != nil {
 		return err
 	}
-	keys = append(keep, proven...)
+	keys := append(keep, proven...)
 	if len(keys) == 0 {
 		return nil
 	}
@@ -75,7 +71,7 @@ func (c *Check) Update(conn ssh.Conn, payload []byte) error {
 // plan sorts the server's keys into those on file and those to prove. No
 // update is needed if nothing differs, or if the lines are not of the simple
 // kind that ssh writes, or if other names share their keys.
-func (c *Check) plan(keys []ssh.PublicKey, announced [][]byte, address string) (keep, fresh []ssh.PublicKey, needed bool) {
+func (c *Check) plan(keys []ssh.PublicKey, address string, sha1Only bool) (keep, fresh []ssh.PublicKey, needed bool) {
 	files, unread := c.files(sshconfig.UserKnownHostsFile)
 	own := map[string]bool{}
 	var stale []ssh.PublicKey
@@ -85,13 +81,10 @@ func (c *Check) plan(keys []ssh.PublicKey, announced [][]byte, address string) (
 				return nil, nil, false
 			}
 			own[e.Where()] = true
-			// A key of a type that only ssh reads stays as long as the server has it.
-			if blob := string(e.Key.Marshal()); slices.ContainsFunc(announced, func(b []byte) bool { return string(b) == blob }) {
-				if !contains(keep, e.Key) {
-					keep = append(keep, e.Key)
-				}
-			} else {
+			if !contains(keys, e.Key) {
 				stale = append(stale, e.Key)
+			} else if !contains(keep, e.Key) {
+				keep = append(keep, e.Key)
 			}
 		}
 		if address != "" {
@@ -100,7 +93,10 @@ func (c *Check) plan(keys []ssh.PublicKey, announced [][]byte, address string) (
 			}
 		}
 	}
-	fresh = slices.DeleteFunc(slices.Clone(keys), func(key ssh.PublicKey) bool { return contains(keep, key) })
+	fresh = slices.DeleteFunc(slices.Clone(keys), func(key ssh.PublicKey) bool {
+		unprovable := sha1Only && key.Type() == ssh.KeyAlgoRSA || pubkey.Foreign(key) && key.Type() != pubkey.DSA
+		return unprovable || contains(keep, key)
+	})
 	if len(unread) > 0 || len(fresh)+len(stale) == 0 {
 		return nil, nil, false
 	}

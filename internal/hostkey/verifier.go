@@ -5,14 +5,13 @@ package hostkey
 
 import (
 	"context"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/filecache"
 	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
@@ -25,8 +24,8 @@ type Verifier struct {
 		once  sync.Once
 		taken bool
 	}
-	files       cache[*knownhosts.File]
-	revocations cache[*knownhosts.Revocations]
+	files       filecache.Cache[*knownhosts.File]
+	revocations filecache.Cache[*knownhosts.Revocations]
 	// asking lets a second login to a new host see the answer given for the first.
 	asking sync.Mutex
 }
@@ -73,7 +72,7 @@ func (v *Verifier) For(ctx context.Context, settings *sshconfig.Settings, option
 		return c, nil
 	}
 	for _, path := range c.paths(sshconfig.RevokedHostKeys) {
-		list, err := v.revocations.get(path, knownhosts.ReadRevocations)
+		list, err := v.revocations.Get(path, knownhosts.ReadRevocations)
 		if err != nil {
 			return nil, c.settingError(sshconfig.RevokedHostKeys, err)
 		}
@@ -127,16 +126,14 @@ func (c *Check) principal() string {
 	return strings.ToLower(c.settings.HostName)
 }
 
-const certSuffix = "-cert-v01@openssh.com"
-
 // Algorithms returns the host key algorithms to propose. Those with a key on
 // file come first, unless the configuration dictates the order.
 func (c *Check) Algorithms() []string {
 	all := c.settings.List(sshconfig.HostKeyAlgorithms)
 	onFile := func(algorithm string) bool {
-		keyType := strings.TrimSuffix(strings.TrimSuffix(knownhosts.KeyType(algorithm), certSuffix), "@openssh.com")
+		keyType := pubkey.PlainType(knownhosts.KeyType(algorithm))
 		for _, e := range c.onFile {
-			if e.Marker == knownhosts.Plain && strings.TrimSuffix(e.Key.Type(), "@openssh.com") == keyType {
+			if e.Marker == knownhosts.Plain && e.Key.Type() == keyType {
 				verdict, _ := knownhosts.Judge(c.onFile, e.Key)
 				return verdict != knownhosts.Banned
 			}
@@ -149,7 +146,7 @@ func (c *Check) Algorithms() []string {
 	certified := slices.ContainsFunc(c.onFile, isAuthority)
 	var first, last []string
 	for _, algorithm := range all {
-		if onFile(algorithm) || certified && strings.HasSuffix(algorithm, certSuffix) {
+		if onFile(algorithm) || certified && strings.HasSuffix(algorithm, pubkey.CertificateSuffix) {
 			first = append(first, algorithm)
 		} else {
 			last = append(last, algorithm)
@@ -182,7 +179,7 @@ func (c *Check) paths(keywords ...sshconfig.Keyword) []string {
 // files leaves out those that cannot be read, as ssh does, and says why.
 func (c *Check) files(keywords ...sshconfig.Keyword) (files []*knownhosts.File, unread []error) {
 	for _, path := range c.paths(keywords...) {
-		if file, err := c.verifier.files.get(path, knownhosts.ReadFile); err != nil {
+		if file, err := c.verifier.files.Get(path, knownhosts.ReadFile); err != nil {
 			unread = append(unread, err)
 		} else {
 			files = append(files, file)
@@ -206,40 +203,8 @@ func (c *Check) entries(name, purpose string, key ssh.PublicKey) ([]knownhosts.E
 	for _, file := range files {
 		entries = append(entries, file.Lookup(name)...)
 	}
-	return entries, nil
-}
-
-// A cache keeps each file's parsed form until the file changes.
-type cache[T any] struct {
-	mu    sync.Mutex
-	files map[string]cached[T]
-}
-
-type cached[T any] struct {
-	info  fs.FileInfo // nil if the file is missing
-	value T
-}
-
-func (c *cache[T]) get(path string, read func(string) (T, error)) (T, error) {
-	info, _ := os.Stat(path)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if old, ok := c.files[path]; ok && unchanged(old.info, info) {
-		return old.value, nil
-	}
-	value, err := read(path)
-	if err == nil {
-		if c.files == nil {
-			c.files = map[string]cached[T]{}
-		}
-		c.files[path] = cached[T]{info, value}
-	}
-	return value, err
-}
-
-func unchanged(a, b fs.FileInfo) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+	// Only a configuration that names DSA is one for an ssh that still reads such keys.
+	return slices.DeleteFunc(entries, func(e knownhosts.Entry) bool {
+		return e.Marker == knownhosts.Plain && e.Key.Type() == pubkey.DSA && !c.allows(e.Key)
+	}), nil
 }

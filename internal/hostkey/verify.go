@@ -126,6 +126,9 @@ func (c *Check) explain(problem *Error) {
 		problem.Reason += "; " + escape.Line(err.Error())
 	}
 	for _, file := range files {
+		if err := file.Flaw(); err != nil {
+			problem.Reason += "; " + escape.Line(err.Error())
+		}
 		if bad := file.Malformed(c.name); len(bad) > 0 {
 			problem.Reason += "; the line for it at " + escape.Line(bad[0].Where()) + " is malformed"
 		}
@@ -195,6 +198,17 @@ func (c *Check) Record(key ssh.PublicKey, replace bool) error {
 		return nil
 	}
 	return c.write(c.name, key, replace)
+}
+
+// Others returns the lines that list another key for the host than this one.
+func (c *Check) Others(key ssh.PublicKey) (lines []string) {
+	entries, _ := c.entries(c.name, "", nil)
+	for _, e := range entries {
+		if verdict, _ := knownhosts.Judge(entries, e.Key); verdict == knownhosts.Trusted && e.Marker == knownhosts.Plain && !pubkey.Same(e.Key, pubkey.Plain(key)) {
+			lines = append(lines, e.Where())
+		}
+	}
+	return lines
 }
 
 func (c *Check) write(name string, key ssh.PublicKey, replace bool) error {

@@ -96,7 +96,7 @@ func agentIdentities(ctx context.Context, path string, b *Binding) ([]*Identity,
 	}
 	var ids []*Identity
 	for _, listed := range keys {
-		key, err := ssh.ParsePublicKey(listed.Blob)
+		key, err := pubkey.Parse(listed.Blob)
 		if err != nil {
 			key = listed
 		}
@@ -155,7 +155,7 @@ func Describe(key ssh.PublicKey, comment string) string {
 	if strings.HasPrefix(key.Type(), "sk-") {
 		kind += "-SK"
 	}
-	if cert, ok := key.(*ssh.Certificate); ok {
+	if cert := pubkey.Certificate(key); cert != nil {
 		kind, comment = kind+"-CERT", cmp.Or(cert.KeyId, comment)
 	}
 	if comment == "" {

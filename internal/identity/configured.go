@@ -56,9 +56,8 @@ func (s *Sources) identityFiles() []*Identity {
 			id.holders = s.fromFile(s.Files.load(strings.TrimSuffix(path, "-cert.pub")), from).holders
 		}
 		if len(s.Settings.Values(sshconfig.CertificateFile)) == 0 {
-			beside := s.withPub(path + "-cert")
-			if cert, ok := beside.public.(*ssh.Certificate); ok {
-				ids = append(ids, &Identity{Kind: File, Name: beside.path, Origin: from, Key: cert})
+			if beside := s.withPub(path + "-cert"); pubkey.IsCertificate(beside.public) {
+				ids = append(ids, &Identity{Kind: File, Name: beside.path, Origin: from, Key: beside.public})
 			}
 		}
 	}

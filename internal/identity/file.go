@@ -7,10 +7,10 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"sync"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/filecache"
 	"github.com/sshure/sshure/internal/textfile"
 )
 
@@ -18,10 +18,7 @@ const maxKeyFile = 1 << 20
 
 // Files remembers parsed key files, so that a fleet reads each one once and
 // asks for its passphrase once. It sees changes on disk. The zero value is ready.
-type Files struct {
-	mu     sync.Mutex
-	byPath map[string]*keyFile
-}
+type Files struct{ cache filecache.Cache[*keyFile] }
 
 // A keyFile is a private key, a public key or a certificate on disk.
 type keyFile struct {
@@ -40,28 +37,16 @@ type keyFile struct {
 }
 
 func (f *Files) load(path string) *keyFile {
-	info, err := os.Stat(path)
-	if err != nil {
-		return &keyFile{path: path, err: errors.Unwrap(err)}
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if old := f.byPath[path]; old != nil && unchanged(old.info, info) {
-		return old
-	}
-	file := &keyFile{path: path, info: info, turn: make(chan struct{}, 1)}
-	file.err = file.read()
-	if f.byPath == nil {
-		f.byPath = map[string]*keyFile{}
-	}
-	f.byPath[path] = file
+	file, _ := f.cache.Get(path, func(path string) (*keyFile, error) {
+		info, err := os.Stat(path)
+		if err != nil {
+			return &keyFile{path: path, err: errors.Unwrap(err)}, err
+		}
+		file := &keyFile{path: path, info: info, turn: make(chan struct{}, 1)}
+		file.err = file.read()
+		return file, nil
+	})
 	return file
-}
-
-// unchanged holds for a pipe whatever its times, since it can be read only once.
-func unchanged(old, now fs.FileInfo) bool {
-	return os.SameFile(old, now) && old.Mode() == now.Mode() &&
-		(!now.Mode().IsRegular() || old.Size() == now.Size() && old.ModTime().Equal(now.ModTime()))
 }
 
 func (k *keyFile) read() error {
@@ -70,10 +55,7 @@ func (k *keyFile) read() error {
 		return err
 	}
 	if !bytes.Contains(data, []byte("-----BEGIN ")) {
-		if k.public, _, _, _, err = ssh.ParseAuthorizedKey(data); err == nil {
-			return ErrNoPrivateKey
-		}
-		if k.public = opaqueLine(data); k.public != nil {
+		if k.public = parsePublic(string(data)); k.public != nil {
 			return ErrNoPrivateKey
 		}
 	}

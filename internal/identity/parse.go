@@ -12,7 +12,8 @@ import (
 
 	"github.com/youmark/pkcs8"
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 var errWrongPassphrase = fmt.Errorf("%w: the one given is wrong", ErrPassphrase)
@@ -70,25 +71,14 @@ func (k *keyFile) hold(private crypto.PrivateKey) error {
 	return nil
 }
 
-// opaqueKey reads a public key of a type that x/crypto lacks, such as DSA. An agent
-// can still sign with it. It returns nil for anything else.
-func opaqueKey(blob []byte) ssh.PublicKey {
-	var key struct {
-		Type string
-		Rest []byte `ssh:"rest"`
-	}
-	if ssh.Unmarshal(blob, &key) != nil {
-		return nil
-	}
-	return &agent.Key{Format: key.Type, Blob: blob}
-}
-
-// opaqueLine is opaqueKey for a .pub file.
-func opaqueLine(line []byte) ssh.PublicKey {
-	fields := append(strings.Fields(string(line)), "", "")
-	blob, _ := base64.StdEncoding.DecodeString(fields[1])
-	if key := opaqueKey(blob); key != nil && key.Type() == fields[0] {
-		return key
+// parsePublic returns the first key in a .pub file, or nil.
+func parsePublic(text string) ssh.PublicKey {
+	for line := range strings.Lines(text) {
+		fields := append(strings.Fields(line), "", "")
+		blob, _ := base64.StdEncoding.DecodeString(fields[1])
+		if key, err := pubkey.Parse(blob); err == nil && !strings.HasPrefix(fields[0], "#") {
+			return key
+		}
 	}
 	return nil
 }
@@ -105,9 +95,11 @@ func (k *keyFile) parseEnvelope(data []byte) error {
 	if err != nil {
 		return errors.New("the private key is damaged")
 	}
-	if k.public, err = ssh.ParsePublicKey(envelope.Public); err != nil {
-		k.public = opaqueKey(envelope.Public)
-		return fmt.Errorf("%w: %w", ErrForeign, err)
+	if k.public, err = pubkey.Parse(envelope.Public); err != nil {
+		return fmt.Errorf("%w: its type is unknown", ErrForeign)
+	}
+	if pubkey.Foreign(k.public) {
+		return fmt.Errorf("%w: it is an %s key", ErrForeign, k.public.Type())
 	}
 	if strings.HasPrefix(k.public.Type(), "sk-") {
 		return fmt.Errorf("%w: it is on a security key", ErrForeign)

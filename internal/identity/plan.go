@@ -18,6 +18,9 @@ type Sources struct {
 	Files    *Files
 	// Ours are the managed keys and those in memory, likeliest first.
 	Ours []*Identity
+	// Inherited is the IdentityAgent of the host behind this jump host, which ssh 10.5
+	// passes on as SSH_AUTH_SOCK and older releases do not. Its keys come after the files.
+	Inherited string
 	// Passphrase is nil where nobody can be asked.
 	Passphrase Passphrase
 	// Pause stops the login's clock while a key is unlocked.
@@ -53,7 +56,14 @@ func (s *Sources) Rest(ctx context.Context, b *Binding) []*Identity {
 		}
 	}
 
-	plan := slices.Concat(certs, certificatesFirst(slices.Concat(named, unnamed)), certificatesFirst(files), s.Ours)
+	plan := slices.Concat(certs, certificatesFirst(slices.Concat(named, unnamed)), certificatesFirst(files))
+	if s.Inherited != "" {
+		inherited, _ := agentIdentities(ctx, s.Inherited, b) // The host behind reports a dead one.
+		if inAgent = append(inAgent, inherited...); !s.Settings.Bool(sshconfig.IdentitiesOnly) {
+			plan = append(plan, inherited...)
+		}
+	}
+	plan = append(plan, s.Ours...)
 	copies := map[string][]*Identity{}
 	for _, id := range slices.Concat(s.Ours, inAgent, files) {
 		copies[blob(id.Key)] = append(copies[blob(id.Key)], id)

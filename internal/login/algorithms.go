@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/sshure/sshure/internal/pubkey"
+	"github.com/sshure/sshure/knownhosts"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -33,7 +34,7 @@ func (h *handshake) transportConfig() (config ssh.Config, hostKeys []string) {
 		}
 		if len(kept) == 0 {
 			h.NeedsSSH = fmt.Sprintf("%s allows only %s", keyword, strings.Join(dropped, ","))
-		} else if len(dropped) > 0 && h.configured(keyword) {
+		} else if len(dropped) > 0 && h.Settings.IsSet(keyword) {
 			h.Note(fmt.Sprintf("%s: not available here: %s", keyword, strings.Join(dropped, ",")))
 		}
 		return kept
@@ -45,7 +46,7 @@ func (h *handshake) transportConfig() (config ssh.Config, hostKeys []string) {
 	hostKeys = keep(sshconfig.HostKeyAlgorithms, h.HostKeyAlgorithms, safe.HostKeys, old.HostKeys)
 
 	// With AES in hardware, GCM is several times as fast as ssh's first choice.
-	if i := slices.Index(config.Ciphers, ssh.CipherAES128GCM); i > 0 && !h.configured(sshconfig.Ciphers) && (cpu.X86.HasAES || cpu.ARM64.HasAES) {
+	if i := slices.Index(config.Ciphers, ssh.CipherAES128GCM); i > 0 && !h.Settings.IsSet(sshconfig.Ciphers) && (cpu.X86.HasAES || cpu.ARM64.HasAES) {
 		config.Ciphers = slices.Insert(slices.Delete(config.Ciphers, i, i+1), 0, ssh.CipherAES128GCM)
 	}
 	if limit := s.Int(sshconfig.RekeyLimit); limit > 0 {
@@ -53,10 +54,6 @@ func (h *handshake) transportConfig() (config ssh.Config, hostKeys []string) {
 		config.RekeyThreshold = uint64(max(limit, 2*maxBanner))
 	}
 	return config, hostKeys
-}
-
-func (h *handshake) configured(keyword sshconfig.Keyword) bool {
-	return h.Settings.Origin(keyword) != sshconfig.Origin{}
 }
 
 // Keyword returns the option that governs a failed negotiation, or "".
@@ -92,6 +89,22 @@ func (h *handshake) foreignAlgorithm(e *ssh.AlgorithmNegotiationError) string {
 	return ""
 }
 
+// foreignHostKey says why the host's key is one for the system's ssh to check: the
+// server would show it another key than us, or this one is beyond x/crypto.
+func (h *handshake) foreignHostKey() string {
+	if h.HostKey == nil {
+		return ""
+	}
+	if key, err := pubkey.Parse(h.HostKey); err == nil && pubkey.Foreign(key) {
+		return "the host has an unusual " + key.Type() + " key"
+	}
+	i := slices.IndexFunc(h.HostKeyAlgorithms, func(name string) bool { return slices.Contains(h.HostKeyOffer, name) })
+	if i >= 0 && !slices.Contains(slices.Concat(ssh.SupportedAlgorithms().HostKeys, ssh.InsecureAlgorithms().HostKeys), h.HostKeyAlgorithms[i]) {
+		return "the host's " + h.HostKeyAlgorithms[i] + " key comes first"
+	}
+	return ""
+}
+
 // sha1Certificates matches servers that announce SHA-2 for RSA, but take it for
 // plain keys only.
 var sha1Certificates = regexp.MustCompile(`OpenSSH_7\.[2-7]`)
@@ -99,6 +112,10 @@ var sha1Certificates = regexp.MustCompile(`OpenSSH_7\.[2-7]`)
 // silentSHA2 is in the version of servers that take SHA-2 for RSA keys, and may
 // not announce it.
 const silentSHA2 = "OpenSSH_7.4"
+
+// listsPerUser matches servers that may take more algorithms for one user than they
+// announce at first. They tell ssh so in a second list, which x/crypto does not ask for.
+var listsPerUser = regexp.MustCompile(`OpenSSH_(9\.[6-9]|[1-9]\d\.)`)
 
 // A renamedKey has an algorithm for its type, which makes x/crypto use that
 // algorithm whatever the server announces.
@@ -109,7 +126,7 @@ type renamedKey struct {
 
 func (k renamedKey) Type() string { return k.algorithm }
 
-// signatureAlgorithms returns the algorithms that key may sign with, best first.
+// signatureAlgorithms returns the algorithms that key may sign with, in the configured order.
 func (h *handshake) signatureAlgorithms(key ssh.PublicKey) ([]string, error) {
 	plain := pubkey.Plain(key)
 	if bits, least := pubkey.RSABits(key), h.Settings.Int(sshconfig.RequiredRSASize); bits > 0 && bits < least {
@@ -121,13 +138,16 @@ func (h *handshake) signatureAlgorithms(key ssh.PublicKey) ([]string, error) {
 	case key.Type() == ssh.CertAlgoRSAv01 && sha1Certificates.MatchString(h.Version):
 		algorithms = []string{ssh.KeyAlgoRSA}
 	case plain.Type() == ssh.KeyAlgoRSA:
-		suffix := strings.TrimPrefix(key.Type(), ssh.KeyAlgoRSA)
-		for _, name := range []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA} {
-			if slices.Contains(accepted, name+suffix) {
-				algorithms = append(algorithms, name)
+		for _, name := range accepted {
+			if knownhosts.KeyType(name) == key.Type() {
+				algorithms = append(algorithms, strings.TrimSuffix(name, pubkey.CertificateSuffix))
 			}
 		}
-	case slices.Contains(accepted, key.Type()):
+	case !slices.Contains(accepted, key.Type()):
+	case pubkey.Foreign(plain):
+		// x/crypto takes a certificate of a type that it lacks for a key of that name.
+		algorithms = []string{key.Type()}
+	default:
 		algorithms = []string{plain.Type()}
 	}
 	if len(algorithms) == 0 {

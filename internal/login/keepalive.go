@@ -2,11 +2,15 @@ package login
 
 import (
 	"bytes"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 )
+
+// ErrSilent ends a connection whose keepalives went unanswered.
+var ErrSilent = errors.New("the server stopped answering")
 
 // KeepAlive asks for a sign of life after each quiet interval, and closes conn
 // when that many asks in a row got none. Any byte counts as an answer, so a busy
@@ -26,6 +30,7 @@ func (w *Wire) KeepAlive(conn ssh.Conn, interval time.Duration, asks int, done <
 			continue
 		}
 		if quiet++; quiet > asks {
+			w.silent.Store(true)
 			_ = conn.Close()
 			return
 		}

@@ -1,6 +1,7 @@
 package login
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,7 +9,6 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/pubkey"
@@ -16,6 +16,8 @@ import (
 
 // ErrBadSignature marks a signature that does not verify under its own key.
 var ErrBadSignature = errors.New("its signature does not verify")
+
+var errUnannounced = fmt.Errorf("%w: the server takes ssh-rsa keys only with SHA-1", ErrAlgorithm)
 
 // keyQueue holds the keys still to offer.
 type keyQueue struct {
@@ -26,6 +28,8 @@ type keyQueue struct {
 	signer *signer
 	// again is the current key with the algorithms that are left for it.
 	again *signer
+	// unannounced are RSA keys to offer last, whatever algorithms the server lists.
+	unannounced []*signer
 }
 
 // fill reports whether a key is waiting.
@@ -72,7 +76,7 @@ func (h *handshake) requeue() {
 			h.Skip = append(slices.Clip(h.Skip), o.Identity.Key)
 		}
 	}
-	h.queue, h.filled = nil, 0
+	h.queue, h.unannounced, h.filled = nil, nil, 0
 }
 
 func (h *handshake) nextKey() ssh.AuthMethod {
@@ -102,6 +106,10 @@ func (h *handshake) nextKey() ssh.AuthMethod {
 			h.signer.algorithms, h.signer.fallback = algorithms[:last], algorithms[last:]
 		}
 	}
+	if h.signer == nil && len(h.unannounced) > 0 {
+		h.signer, h.unannounced = h.unannounced[0], h.unannounced[1:]
+		h.signer.offer.Err = nil
+	}
 	if h.signer == nil {
 		return nil
 	}
@@ -118,8 +126,13 @@ func (h *handshake) settleKey(o *Offer) (again bool) {
 	switch {
 	case h.wire.writes.Load() == h.writes && h.Disconnect == "":
 		// x/crypto found no algorithm that the server announces, and said nothing.
-		o.Err = fmt.Errorf("%w: the server takes %s keys only with SHA-1", ErrAlgorithm, pubkey.Plain(o.Identity.Key).Type())
+		o.Err = errUnannounced
 		retry = s.fallback
+		if len(retry) == 0 && !o.Probe && listsPerUser.MatchString(h.Version) {
+			h.unannounced = append(h.unannounced, &signer{h: h, offer: o, algorithms: cmp.Or(s.first, s).algorithms, forced: true})
+		}
+	case s.forced && !o.Known:
+		o.Sent, o.Err = true, errUnannounced
 	case errors.As(o.Err, &wrong):
 		o.Sent = true
 		if slices.Contains(slices.Concat(s.algorithms, s.fallback), wrong.Got) {
@@ -134,15 +147,14 @@ func (h *handshake) settleKey(o *Offer) (again bool) {
 	if len(retry) == 0 {
 		return false
 	}
-	o.Err, h.again = nil, &signer{h: h, offer: o, algorithms: retry}
+	o.Err, h.again = nil, &signer{h: h, offer: o, algorithms: retry, first: s}
 	return true
 }
 
 // verifiable is false for a type that x/crypto lacks, and for a security key, whose
 // good signature it refuses if the key needed no touch.
 func verifiable(key ssh.PublicKey) bool {
-	_, opaque := key.(*agent.Key)
-	return !opaque && !strings.HasPrefix(key.Type(), "sk-")
+	return !pubkey.Foreign(key) && !strings.HasPrefix(key.Type(), "sk-")
 }
 
 // A signer offers one identity. x/crypto asks it to sign only once the server has
@@ -151,14 +163,16 @@ type signer struct {
 	h                    *handshake
 	offer                *Offer
 	algorithms, fallback []string
+	first                *signer // the one that this is a retry of
+	forced               bool    // use the first algorithm, announced or not
 	data                 []byte
 	signature            *ssh.Signature
 }
 
 func (s *signer) PublicKey() ssh.PublicKey {
 	key := s.offer.Identity.Key
-	if key.Type() == ssh.KeyAlgoRSA && strings.Contains(s.h.Version, silentSHA2) {
-		return renamedKey{key, s.algorithms[0]}
+	if s.forced || key.Type() == ssh.KeyAlgoRSA && strings.Contains(s.h.Version, silentSHA2) {
+		return renamedKey{key, s.algorithms[0] + strings.TrimPrefix(key.Type(), ssh.KeyAlgoRSA)}
 	}
 	return key
 }
@@ -172,7 +186,7 @@ func (s *signer) Sign(rand io.Reader, data []byte) (*ssh.Signature, error) {
 func (s *signer) SignWithAlgorithm(_ io.Reader, data []byte, algorithm string) (*ssh.Signature, error) {
 	o := s.offer
 	o.Known, o.Algorithm, s.data = true, algorithm, data
-	s.signature, o.Err = o.Identity.Sign(s.h.ctx, data, algorithm)
+	s.signature, o.Err = o.Identity.Sign(s.h.ctx, data, pubkey.PlainType(algorithm))
 	o.Signed = o.Err == nil
 	return s.signature, o.Err
 }

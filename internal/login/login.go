@@ -162,7 +162,7 @@ func Run(ctx context.Context, conn net.Conn, config Config) (*Session, *Evidence
 	}
 
 	stop := context.AfterFunc(ctx, func() { _ = h.wire.Close() })
-	c, channels, requests, err := ssh.NewClientConn(h.wire, config.Settings.HostName, clientConfig)
+	c, channels, requests, err := ssh.NewClientConn(&pastPreamble{Wire: h.wire}, config.Settings.HostName, clientConfig)
 	if err == nil {
 		if h.Methods == nil {
 			h.ready(c, c.(ssh.AlgorithmsConnMetadata).Algorithms(), nil)
@@ -188,6 +188,10 @@ func (h *handshake) hostKey(_ string, remote net.Addr, key ssh.PublicKey) (err e
 		return errors.New("the host's key changed in the middle of the connection")
 	}
 	h.Opening, h.Key = h.wire.Opening(), key
+	if reason := h.foreignHostKey(); reason != "" && h.HaveSSH() {
+		h.NeedsSSH = reason
+		return errors.New(reason)
+	}
 	h.suspect, err = h.Verify(remote, key)
 	h.Trusted = err == nil
 	return err
@@ -218,13 +222,22 @@ func (h *handshake) banner(text string) error {
 // TestDisconnectReason pins.
 var disconnectText = regexp.MustCompile(`ssh: disconnect, reason \d+: (".*")`)
 
+// DisconnectReason returns the server's words if err says that it hung up, or "".
+func DisconnectReason(err error) (reason string) {
+	if m := disconnectText.FindStringSubmatch(err.Error()); m != nil {
+		reason, _ = strconv.Unquote(m[1])
+	}
+	return reason
+}
+
 func (h *handshake) explain(err error) {
 	if h.Key == nil {
 		h.Opening = h.wire.Opening()
+		if h.NeedsSSH = h.foreignHostKey(); strings.Contains(err.Error(), "overflow reading version string") {
+			h.NeedsSSH = "the server's version line is longer than 255 bytes"
+		}
 	}
-	if m := disconnectText.FindStringSubmatch(err.Error()); m != nil {
-		h.Disconnect, _ = strconv.Unquote(m[1])
-	}
+	h.Disconnect = DisconnectReason(err)
 	h.Closed = h.Disconnect == "" && !errors.Is(err, ErrRefused) && h.wire.failed.Load()
 	var negotiation *ssh.AlgorithmNegotiationError
 	if errors.As(err, &negotiation) {

@@ -14,13 +14,16 @@ import (
 )
 
 const (
-	// maxOpening bounds the copy of the bytes before encryption starts.
-	maxOpening = 128 << 10
+	// maxPreamble bounds the text before the version line, and maxOpening the copy of
+	// all the bytes before encryption starts.
+	maxPreamble = 1 << 20
+	maxOpening  = maxPreamble + 128<<10
 	// Most connections only ever carry small messages. One that carries bulk
 	// gets the large buffer, and so fewer system calls.
 	smallBuffer = 2 << 10
 	largeBuffer = 256 << 10
 
+	msgKexInit     = 20
 	msgNewKeys     = 21
 	msgKexReply    = 31
 	msgKexGEXReply = 33
@@ -34,6 +37,8 @@ type Wire struct {
 	reads, writes atomic.Int64
 	// failed is set by an error that our own Close did not cause.
 	failed, closed atomic.Bool
+	// silent is set when keepalives went unanswered.
+	silent atomic.Bool
 
 	mu      sync.Mutex
 	opening []byte
@@ -53,7 +58,9 @@ func (w *Wire) Read(p []byte) (int, error) {
 	if w.reads.Add(1); n > 4*smallBuffer && w.reader.Size() == smallBuffer && w.reader.Buffered() == 0 {
 		w.reader = bufio.NewReaderSize(w.Conn, largeBuffer)
 	}
-	w.note(err)
+	if w.note(err); err != nil && w.silent.Load() {
+		err = ErrSilent
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.asked.IsZero() {
@@ -107,6 +114,8 @@ type Opening struct {
 	// Preamble is the text before the version line.
 	Preamble string
 	Version  string
+	// HostKeyOffer lists the host key algorithms that the server has.
+	HostKeyOffer []string
 	// HostKey and Signature come from the key exchange's reply, unverified.
 	HostKey, Signature []byte
 }
@@ -124,7 +133,7 @@ func (w *Wire) Opening() Opening {
 		switch {
 		case !whole:
 			return Opening{Preamble: string(data)}
-		case bytes.HasPrefix(line, []byte("SSH-")):
+		case bytes.HasPrefix(line, []byte(versionPrefix)):
 			o.Preamble, o.Version, data = string(data[:offset]), string(bytes.TrimSpace(line)), rest
 		default:
 			offset += len(line) + 1
@@ -142,6 +151,14 @@ func (w *Wire) Opening() Opening {
 		}
 		if (data[5] == msgKexReply || data[5] == msgKexGEXReply) && ssh.Unmarshal(data[6:4+size], &reply) == nil {
 			o.HostKey, o.Signature = reply.HostKey, reply.Signature
+		}
+		var offer struct {
+			Cookie              [16]byte
+			Exchanges, HostKeys []string
+			Rest                []byte `ssh:"rest"`
+		}
+		if data[5] == msgKexInit && ssh.Unmarshal(data[6:4+size], &offer) == nil {
+			o.HostKeyOffer = offer.HostKeys
 		}
 		data = data[4+size:]
 	}

@@ -3,6 +3,10 @@ package master
 import (
 	"regexp"
 	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // A Log is what ssh wrote at LogLevel DEBUG1.
@@ -11,16 +15,22 @@ type Log string
 var (
 	keyLine     = regexp.MustCompile(`^debug1: Offering public key: (.*) (\S+) (SHA256:\S+)`)
 	methodLine  = regexp.MustCompile(`(?m)^(?:Authenticated to .* using "([^"]+)"|debug1: Authentication succeeded \(([^)]+)\))`)
+	suspectLine = regexp.MustCompile(`(?m)^Offending \S+ key in |REVOKED HOST KEY DETECTED`)
 	methodsLine = regexp.MustCompile(`(?m)^debug1: Authentications that can continue: (\S+)`)
 )
 
 // A Key is one that ssh offered.
 type Key struct {
-	Name, Fingerprint string
-	Certificate       bool
+	Name, fingerprint string
+	certificate       bool
 	// Known means that the server said it would take the key, and Partial that it
 	// did and wanted more.
 	Known, Partial bool
+}
+
+// Is reports whether ssh would name key, which may be nil, as it names k.
+func (k Key) Is(key ssh.PublicKey) bool {
+	return key != nil && pubkey.Fingerprint(key) == k.fingerprint && pubkey.IsCertificate(key) == k.certificate
 }
 
 // Keys returns the keys that ssh offered, in order.
@@ -31,7 +41,7 @@ func (l Log) Keys() []Key {
 	for line := range strings.Lines(string(l)) {
 		switch m := keyLine.FindStringSubmatch(line); {
 		case m != nil:
-			keys = append(keys, Key{Name: m[1], Certificate: strings.HasSuffix(m[2], "-CERT"), Fingerprint: m[3]})
+			keys = append(keys, Key{Name: m[1], certificate: strings.HasSuffix(m[2], "-CERT"), fingerprint: m[3]})
 			last = &keys[len(keys)-1]
 		case strings.HasPrefix(line, "debug1: Server accepts key: "):
 			last.Known = true
@@ -65,6 +75,9 @@ func (l Log) Method() string {
 func (l Log) Guessed() bool {
 	return strings.LastIndex(string(l), "debug1: Trying private key: ") > strings.LastIndex(string(l), "debug1: Server accepts key: ")
 }
+
+// Suspect reports whether known_hosts has another key for the host, or revokes this one.
+func (l Log) Suspect() bool { return suspectLine.MatchString(string(l)) }
 
 // Denied reports whether the server turned every credential down.
 func (l Log) Denied() bool { return strings.Contains(string(l), ": Permission denied (") }

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -42,6 +43,8 @@ type Config struct {
 	// the one at Agent. No private key is written to disk.
 	Keys  []*identity.Identity
 	Agent string
+	// Probe holds keys that ssh asks about first, and gets no signature for.
+	Probe []ssh.PublicKey
 	// HostKey, if set, is the only host key accepted.
 	HostKey ssh.PublicKey
 	// Ask answers ssh's prompts.
@@ -135,14 +138,18 @@ func prepare(ctx context.Context, dir string, config Config) ([]string, error) {
 		options = append(options, sshconfig.Option(sshconfig.UserKnownHostsFile, token("known")), "GlobalKnownHostsFile=/dev/null",
 			"StrictHostKeyChecking=yes", "UpdateHostKeys=no", "VerifyHostKeyDNS=no")
 	}
-	for i, id := range config.Keys {
+	named := slices.Clone(config.Probe)
+	for _, id := range config.Keys {
+		named = append(named, id.Key)
+	}
+	for i, key := range named {
 		name := fmt.Sprintf("key%d.pub", i)
-		if err := os.WriteFile(filepath.Join(dir, name), ssh.MarshalAuthorizedKey(id.Key), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, name), ssh.MarshalAuthorizedKey(key), 0o600); err != nil {
 			return nil, err
 		}
 		options = append(options, sshconfig.Option(sshconfig.IdentityFile, token(name)))
 	}
-	if len(config.Keys) > 0 {
+	if len(named) > 0 {
 		if err := serveAgent(ctx, filepath.Join(dir, "a"), config); err != nil {
 			return nil, err
 		}

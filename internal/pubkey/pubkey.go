@@ -15,14 +15,21 @@ func Same(a, b ssh.PublicKey) bool {
 }
 
 // IsCertificate reports whether key, which may be nil, is a certificate.
-func IsCertificate(key ssh.PublicKey) bool {
-	_, ok := key.(*ssh.Certificate)
-	return ok
+func IsCertificate(key ssh.PublicKey) bool { return Certificate(key) != nil }
+
+// Certificate returns what key certifies, or nil if it is no certificate. That of a
+// [Foreign] one is only to be read: it has neither options nor a signature.
+func Certificate(key ssh.PublicKey) *ssh.Certificate {
+	if f, ok := key.(*foreign); ok {
+		return f.cert
+	}
+	cert, _ := key.(*ssh.Certificate)
+	return cert
 }
 
 // Plain returns the key that a certificate certifies, and any other key as it is.
 func Plain(key ssh.PublicKey) ssh.PublicKey {
-	if cert, ok := key.(*ssh.Certificate); ok {
+	if cert := Certificate(key); cert != nil {
 		return cert.Key
 	}
 	return key

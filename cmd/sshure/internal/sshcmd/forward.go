@@ -2,6 +2,7 @@ package sshcmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,8 +19,16 @@ import (
 func (s *session) openForwards(ctx context.Context) error {
 	forwards := s.settings.Forwards()
 	strict := s.settings.Bool(sshconfig.ExitOnForwardFailure)
-	if s.call.stdioTo != nil && s.settings.Written(sshconfig.ClearAllForwardings) == "" {
+	if s.call.stdioTo != nil && !s.settings.IsSet(sshconfig.ClearAllForwardings) {
 		return nil // -W turns ClearAllForwardings on, unless it is set.
+	}
+	if s.conn.Info().Suspect && len(forwards) > 0 {
+		err := errors.New("port forwarding is disabled, since the host's key has changed")
+		if strict {
+			return err
+		}
+		s.log.printf(levelError, "Warning: %v", err)
+		return nil
 	}
 	for _, f := range forwards {
 		listener, err := tunnel.Listen(ctx, s.conn, f, func(err error) { s.log.printf(levelInfo, "%v", err) })

@@ -38,18 +38,23 @@ func (cmd Command) reasonToHandOver(ctx context.Context, s *session, target *ssh
 		{sshconfig.ForkAfterAuthentication, set.Bool(sshconfig.ForkAfterAuthentication) && !canBackground},
 		{sshconfig.ProxyCommand, set.Get(sshconfig.ProxyCommand) == "-"},
 		{sshconfig.EnableEscapeCommandline, terminal && set.Bool(sshconfig.EnableEscapeCommandline)},
-		{sshconfig.ObscureKeystrokeTiming, terminal && set.Bool(sshconfig.ObscureKeystrokeTiming) && set.Written(sshconfig.ObscureKeystrokeTiming) != ""},
+		{sshconfig.ObscureKeystrokeTiming, terminal && set.Bool(sshconfig.ObscureKeystrokeTiming) && set.IsSet(sshconfig.ObscureKeystrokeTiming)},
 	} {
 		if need.holds {
 			return string(need.keyword)
 		}
 	}
-	// These only save time, so they must not cost the login.
+	// A session can do without these, so they must not cost the login.
 	var wish string
-	if s.call.has('C') {
+	switch {
+	case s.call.has('C'):
 		wish = "-C"
-	} else if socket != "" && sharing != "no" {
+	case socket != "" && sharing != "no":
 		wish = string(sshconfig.ControlMaster)
+	case set.Get(sshconfig.UpdateHostKeys) == "ask": // Resolve leaves it only where ssh would ask.
+		wish = string(sshconfig.UpdateHostKeys)
+	case set.RekeyTime() > 0:
+		wish = string(sshconfig.RekeyLimit)
 	}
 	if wish == "" || cmd.knowsMoreThanSSH(ctx, target) {
 		return ""

@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/signal"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/term"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/identity"
+	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 	"github.com/sshure/sshure/tunnel"
@@ -36,6 +40,11 @@ func (s *session) serve(ctx context.Context) (int, error) {
 	// Without this a closed stdout would kill us before the exit status has come.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	s.warn()
+	if limit := s.settings.RekeyTime(); limit > 0 && s.conn.Info().SystemSSH == "" {
+		defer time.AfterFunc(limit, func() {
+			s.log.printf(levelError, "Warning: the time in RekeyLimit is up, but sshure renews keys by volume alone.")
+		}).Stop()
+	}
 	defer s.closeForwards()
 	if err := s.openForwards(ctx); err != nil {
 		return 0, err
@@ -73,8 +82,20 @@ func (s *session) warn() {
 	}
 }
 
+// lost says why the connection has ended, in the words of ssh's that scripts look for.
+//
+//nolint:staticcheck // They are sentences.
 func (s *session) lost() error {
-	return fmt.Errorf("Connection to %s closed by remote host.", s.settings.HostName) //nolint:staticcheck // Scripts look for ssh's words.
+	host, err := s.settings.HostName, s.conn.SSH().Wait()
+	switch reason := login.DisconnectReason(err); {
+	case reason != "":
+		return fmt.Errorf("Received disconnect from %s: %s", host, reason)
+	case errors.Is(err, login.ErrSilent):
+		return fmt.Errorf("Timeout, server %s not responding.", host)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.As(err, new(*net.OpError)):
+		return fmt.Errorf("Connection to %s closed by remote host.", host)
+	}
+	return fmt.Errorf("Connection to %s broke: %w", host, err)
 }
 
 func (s *session) hostIsOpenSSH() bool {
@@ -134,7 +155,11 @@ func (s *session) runRemote(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	go func() {
-		_, _ = io.Copy(channel, input)
+		if t != nil && s.settings.Bool(sshconfig.ObscureKeystrokeTiming) && s.hostIsOpenSSH() && term.IsTerminal(stdin()) {
+			obscureKeystrokes(channel, input)
+		} else {
+			_, _ = io.Copy(channel, input)
+		}
 		_ = channel.CloseWrite()
 	}()
 	drained := make(chan struct{})
@@ -150,7 +175,12 @@ func (s *session) runRemote(ctx context.Context) (int, error) {
 	case t != nil && t.hungUp.Load():
 		return failed, nil
 	}
-	return 0, s.lost()
+	select {
+	case <-s.conn.Done():
+		return 0, s.lost()
+	case <-time.After(time.Second): // The host has closed the session and given no status.
+		return failed, nil
+	}
 }
 
 // exitStatus answers a channel's requests until it closes. It returns -1 if the

@@ -64,7 +64,7 @@ func findPassages(ctx context.Context, client *sshure.Client, targets []*sshure.
 	var generated []string
 	if ring, err := client.State(); err == nil {
 		generated = append(generated, ring.ConfigFile())
-		records, _ := ring.Records(ctx)
+		records, _ := ring.Recent(ctx)
 		for _, r := range records {
 			if r.Via != "" {
 				note(resolve(sshure.Host{Name: r.Ref().Name}))

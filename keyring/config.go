@@ -45,54 +45,85 @@ func hostConfig(r *Record, dir string) (string, error) {
 	}
 	var text strings.Builder
 	text.WriteString(generated)
+	var open string
+	block := func(match string, lines ...string) {
+		for _, line := range lines {
+			if match != open {
+				open = match
+				text.WriteString("\n" + match + "\n")
+			}
+			text.WriteString("    " + line + "\n")
+		}
+	}
 	for _, name := range r.Names {
 		route := name.supply(r)
 		if len(r.Routes) > 0 {
 			route = r.Routes[0].over(route)
 		}
-		match, exact := matchLine(r, name, route, local)
-		if lines := append(routeLines(route), identityLines(r, name, dir, exact)...); len(lines) > 0 {
-			fmt.Fprintf(&text, "\n%s\n    %s\n", match, strings.Join(lines, "\n    "))
+		match, exact := matchLines(r, name, route, local)
+		identities, only := identityLines(r, name, dir)
+		block(match, append(routeLines(route), identities...)...)
+		if only && exact != "" { // otherwise six agent keys use up MaxAuthTries before any file is tried
+			block(exact, "IdentitiesOnly yes")
 		}
 	}
 	return text.String(), nil
 }
 
-// matchLine selects the logins that name's block is for. At the top of the
+// matchLines selects the logins that name's block is for. At the top of the
 // user's config, Match sees the user and port of the command line, or else the
 // local user and 22; "Match final" would see the rest, but its second pass
 // changes the settings of other hosts.
 //
-// The match is not exact if it also takes in a bare "ssh NAME" that goes to
-// another account or port.
-func matchLine(r *Record, name Name, route Route, local string) (line string, exact bool) {
-	to := r.ref().by(route)
+// So match may take in logins to another account or port, which an offer of keys
+// does not harm. exact leaves those out, and is empty where that cannot be done.
+func matchLines(r *Record, name Name, route Route, local string) (match, exact string) {
+	to, host := r.ref().by(route), hostPart(name.Typed)
 	users, ports := []string{r.User, to.User}, []int{r.Port, to.Port}
 	bareUser, barePort := name.Supplied || slices.Contains(users, name.User), name.Supplied || slices.Contains(ports, name.Port)
+	isLocal := slices.Contains(users, local)
 	if bareUser && local != "" {
 		users = append(users, local)
 	}
 	if barePort {
 		ports = append(ports, 22)
 	}
-	exact = bareUser && barePort || !slices.Contains(users, local) || !slices.Contains(ports, 22)
+	takesBare := slices.Contains(users, local) && slices.Contains(ports, 22)
 
 	for i, u := range users {
 		users[i] = namePattern(u)
 	}
 	slices.Sort(users)
-	line = "Match originalhost " + namePattern(hostPart(name.Typed)) + " user " + strings.Join(slices.Compact(users), ",")
-	if runtime.GOOS == "windows" {
-		return line, exact
+	match = "Match originalhost " + namePattern(host) + " user " + strings.Join(slices.Compact(users), ",")
+	canTest := runtime.GOOS != "windows"
+	if canTest {
+		// Match has no criterion for the port. The test is negated so that the keys
+		// are still offered where the shell cannot run it.
+		slices.Sort(ports)
+		var tests []string
+		for _, port := range slices.Compact(ports) {
+			tests = append(tests, "test %p != "+strconv.Itoa(port))
+		}
+		match += ` !exec "` + strings.Join(tests, " && ") + `"`
 	}
-	// Match has no criterion for the port. The test is negated so that the keys
-	// are still offered where the shell cannot run it.
-	slices.Sort(ports)
-	var tests []string
-	for _, port := range slices.Compact(ports) {
-		tests = append(tests, "test %p != "+strconv.Itoa(port))
+	switch {
+	case takesBare && !bareUser && barePort && canTest:
+		return match, match + " " + namesUser(local, host)
+	case takesBare && (!bareUser || !barePort):
+		return match, ""
+	case bareUser && !isLocal && local != "" && canTest:
+		return match, match + " !" + namesUser(local, host)
 	}
-	return line + ` !exec "` + strings.Join(tests, " && ") + `"`, exact
+	return match, match
+}
+
+// namesUser returns a criterion that holds if ssh's own command line names user.
+// Nothing else tells "ssh you@web" from a "ssh web" whose User is still to come.
+func namesUser(user, host string) string {
+	anyByte := strings.NewReplacer("?", ".", "+", ".")
+	user, host = anyByte.Replace(namePattern(user)), anyByte.Replace(namePattern(host))
+	return `exec "exec sh -c '{ cat /proc/$PPID/cmdline || ps -ww -o args= -p $PPID; } 2>/dev/null | grep -aq ` +
+		fmt.Sprintf("-e %[1]s@%s -e -l%[1]s -e -l.%[1]s -e ser.%[1]s -e ser..%[1]s", user, host) + `'"`
 }
 
 // namePattern matches s byte for byte, and holds nothing that ssh would read as
@@ -116,14 +147,15 @@ func routeLines(route Route) []string {
 	return lines
 }
 
-// identityLines offers the managed keys, and keeps every other way in open.
-func identityLines(r *Record, name Name, dir string, exact bool) []string {
+// identityLines offers the managed keys, and keeps every other way in open. only
+// reports whether no login of r needs a key that the lines leave out.
+func identityLines(r *Record, name Name, dir string) (lines []string, only bool) {
 	live, b := r.Live(), r.Bootstrap
 	bootstrap := b != nil && b.State != Archived && b.Public != (PublicKey{})
 	if len(live) == 0 && !bootstrap {
-		return nil
+		return nil, false
 	}
-	var lines []string
+	only = len(live) > 0 && !r.TwoKeys
 	add := func(path string) {
 		lines = append(lines, sshconfig.Option(sshconfig.IdentityFile, strings.ReplaceAll(filepath.ToSlash(path), "%", "%%")))
 	}
@@ -137,7 +169,7 @@ func identityLines(r *Record, name Name, dir string, exact bool) []string {
 		} else {
 			add(filepath.Join(dir, bootstrapName))
 			// An agent's certificate gets renewed, and no file names the next one.
-			exact = exact && !certificate
+			only = only && !certificate
 		}
 	}
 	if bootstrap && len(r.In(Current)) == 0 { // an unproven key must not use up the try that works
@@ -155,8 +187,5 @@ func identityLines(r *Record, name Name, dir string, exact bool) []string {
 	if archived := r.In(Archived); len(archived) > 0 {
 		add(filepath.Join(dir, archived[0].fileName()))
 	}
-	if exact && len(live) > 0 && !r.TwoKeys { // otherwise six agent keys use up MaxAuthTries before any file is tried
-		lines = append(lines, "IdentitiesOnly yes")
-	}
-	return lines
+	return lines, only
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -102,7 +103,27 @@ func TestBlockForTheLocalUserKeepsTheConfiguredOnesAgent(t *testing.T) {
 	l.adopt(keyring.Name{Typed: local + "@web", User: "bob", Port: host.Port, OwnKeys: true}, local, host.Port, managed)
 	l.agent(0, bobs)
 	l.getsIn("bob", "web")
+	l.agent(6, bobs)
 	l.getsIn(local, local+"@web")
+}
+
+func TestBlockForTheConfiguredUserKeepsTheLocalOnesAgent(t *testing.T) {
+	l, local := newLaptop(t), localUser(t)
+	managed, own := newKey(t), newKey(t)
+	host := sshuretest.NewSSHD(t, accounts(map[string]*sshuretest.Key{local: own, "bob": managed}))
+	l.Add("web", host, "User bob", "IdentityFile none")
+	l.adopt(keyring.Name{Typed: "web", User: "bob", Port: host.Port, OwnKeys: true}, "bob", host.Port, managed)
+	env := l.Env
+	for _, shell := range []string{"/bin/sh", "/bin/bash"} {
+		l.Env = append(slices.Clone(env), "SHELL="+shell)
+		l.agent(0, own)
+		for _, args := range [][]string{{local + "@web"}, {"-l", local, "web"}, {"-l" + local, "web"}, {"-o", `User="` + local + `"`, "web"}, {"ssh://" + local + "@web"}} {
+			l.getsIn(local, args...)
+		}
+		l.agent(6)
+		l.getsIn("bob", "web")
+		l.getsIn("bob", "bob@web")
+	}
 }
 
 func TestBootstrapInAnAgentWorksUntilTheKeyIsInstalled(t *testing.T) {

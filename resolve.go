@@ -135,7 +135,7 @@ func (c *Client) configure(ctx context.Context, t *Target, depth int) error {
 		return nil
 	}
 	if depth == maxJumps {
-		return &sshconfig.Error{Origin: t.Settings.Origin(sshconfig.ProxyJump), Reason: "the jump hosts form a loop through " + t.host.Name}
+		return &sshconfig.Error{Origin: t.Settings.Origin(sshconfig.ProxyJump), Reason: fmt.Sprintf("the jump hosts form a loop through %s, or are more than the limit of %d", t.host.Name, maxJumps)}
 	}
 	jump := *via
 	jump.SessionType = "none" // ssh reaches a jump host with -W.

@@ -131,7 +131,7 @@ func (c *change) prove(ctx context.Context, key ssh.PublicKey, probe ...ssh.Publ
 // removes reports whether the change takes away the way in that key gives.
 func (c *change) removes(key ssh.PublicKey) bool {
 	authority := key
-	if cert, ok := key.(*ssh.Certificate); ok {
+	if cert := pubkey.Certificate(key); cert != nil {
 		authority = cert.SignatureKey
 	}
 	return slices.ContainsFunc(c.old, func(old ssh.PublicKey) bool { return pubkey.Same(old, key) || pubkey.Same(old, authority) })

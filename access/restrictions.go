@@ -7,6 +7,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/authkeys"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // chooseOptions carries over the restrictions of the way in that is replaced.
@@ -15,7 +16,7 @@ func (p *plan) chooseOptions() error {
 	if p.present = len(lines) > 0; !p.present {
 		lines = p.files.lines(p.login.Key)
 	}
-	if cert, ok := p.login.Key.(*ssh.Certificate); ok && !p.present {
+	if cert := pubkey.Certificate(p.login.Key); cert != nil && !p.present {
 		lines = []authkeys.Entry{{Options: certificateOptions(cert, p.files.of(p.files.self))}}
 	}
 	if len(lines) == 0 {

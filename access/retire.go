@@ -11,6 +11,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/internal/sshd"
 	"github.com/sshure/sshure/keyring"
 )
@@ -224,7 +225,7 @@ func (c *change) check(ctx context.Context, r *removal) {
 // keeper names what lets in a key that no file of ours lists.
 func (c *change) keeper(r *removal) string {
 	settings := c.files.server.Settings(r.account)
-	_, certificate := r.key.(*ssh.Certificate)
+	certificate := pubkey.IsCertificate(r.key)
 	switch {
 	case certificate:
 		return "the CA that signed it; list it in sshd's RevokedKeys"

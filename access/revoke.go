@@ -95,7 +95,7 @@ func (c *change) chooseRevoked() {
 		}
 	}
 	for _, key := range c.revoked.Keys {
-		if cert, ok := key.(*ssh.Certificate); ok {
+		if cert := pubkey.Certificate(key); cert != nil {
 			add(cert.Key)
 		}
 		add(key)

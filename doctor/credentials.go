@@ -45,7 +45,7 @@ func (v *view) credentialProblem(attempts []sshure.Attempt, revoked revocations)
 // keyProblem returns nil if it sees no reason to refuse key. known reports
 // that the reason is not just that the host has never heard of it.
 func (v *view) keyProblem(key ssh.PublicKey, revoked revocations) (d *sshure.Diagnosis, known bool) {
-	cert, _ := key.(*ssh.Certificate)
+	cert := pubkey.Certificate(key)
 	refused := sshure.KeyRestricted
 	if cert != nil {
 		refused = sshure.CertificateRefused
@@ -97,7 +97,7 @@ func (v *view) absence(key ssh.PublicKey, authorities *file) (d *sshure.Diagnosi
 	}
 	files := cmp.Or(strings.Join(paths, " or "), "any file, since AuthorizedKeysFile is none")
 	first := cmp.Or(append(paths, "the account's keys")...)
-	if cert, ok := key.(*ssh.Certificate); ok {
+	if cert := pubkey.Certificate(key); cert != nil {
 		if authorities != nil && authorities.hidden {
 			return nil, false
 		}

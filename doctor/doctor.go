@@ -19,11 +19,10 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 // Options say what to check besides the login.
@@ -155,7 +154,7 @@ func (e *exam) line() (keyLine, bool) {
 	if e.self == nil || key == nil {
 		return keyLine{}, false
 	}
-	cert, _ := key.(*ssh.Certificate)
+	cert := pubkey.Certificate(key)
 	for _, line := range e.self.lines(key) {
 		if d := e.self.lineProblem(line, cert); d == nil || !d.Certain {
 			return line, true

@@ -15,6 +15,7 @@ import (
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/internal/sshd"
 )
 
@@ -161,7 +162,8 @@ func (l keyLine) where() string { return l.file.path + ":" + strconv.Itoa(l.Line
 
 // lines returns those that admit key: its own, or for a certificate, its authority's.
 func (v *view) lines(key ssh.PublicKey) []keyLine {
-	cert, certified := key.(*ssh.Certificate)
+	cert := pubkey.Certificate(key)
+	certified := cert != nil
 	if certified {
 		key = cert.SignatureKey
 	}

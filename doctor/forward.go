@@ -9,9 +9,8 @@ import (
 	"net"
 	"net/http"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 func hangUp(conn net.Conn, err error) error {
@@ -53,7 +52,7 @@ func (e *exam) dial(ctx context.Context, network, address string) (net.Conn, err
 
 // rule returns what restricts forwarding for this login, or "" if nothing in sight does.
 func (e *exam) rule(keywords []string) string {
-	if cert, ok := e.conn.Info().Credential.Key.(*ssh.Certificate); ok {
+	if cert := pubkey.Certificate(e.conn.Info().Credential.Key); cert != nil {
 		if _, permitted := cert.Extensions["permit-port-forwarding"]; !permitted {
 			return "the certificate, which lacks permit-port-forwarding"
 		}

@@ -12,10 +12,9 @@ import (
 	"time"
 	"unicode"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/pubkey"
 )
 
 //go:embed need.sh
@@ -188,7 +187,7 @@ func (e *exam) valid(n Need) (string, error) {
 	var end time.Time
 	var d *sshure.Diagnosis
 	for hop, which := new(e.conn.Info()), "the certificate"; hop != nil; hop, which = hop.Jump, "a jump host's certificate" {
-		if cert, ok := hop.Credential.Key.(*ssh.Certificate); ok && cert.ValidBefore < 1<<62 && (d == nil || int64(cert.ValidBefore) < end.Unix()) {
+		if cert := pubkey.Certificate(hop.Credential.Key); cert != nil && cert.ValidBefore < 1<<62 && (d == nil || int64(cert.ValidBefore) < end.Unix()) {
 			end = time.Unix(int64(cert.ValidBefore), 0)
 			d = found(sshure.CertificateExpired, "get a new certificate before the work starts", "%s expires on %s, in less than %s", which, date(end), n.arg)
 		}

@@ -10,8 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/crypto/ssh"
-
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -163,7 +162,7 @@ func identityLines(r *Record, name Name, dir string) (lines []string, only bool)
 		add(filepath.Join(dir, key.fileName()))
 	}
 	if bootstrap {
-		_, certificate := b.Public.SSH().(*ssh.Certificate)
+		certificate := pubkey.IsCertificate(b.Public.SSH())
 		if b.Path != "" && !strings.Contains(b.Path, "${") {
 			add(b.Path)
 		} else {

@@ -25,7 +25,7 @@ func PublicKeyOf(key ssh.PublicKey) PublicKey {
 
 // SSH returns p as x/crypto's type, or nil if p is zero.
 func (p PublicKey) SSH() ssh.PublicKey {
-	key, _ := ssh.ParsePublicKey([]byte(p.wire))
+	key, _ := pubkey.Parse([]byte(p.wire))
 	return key
 }
 
@@ -50,8 +50,8 @@ func (p PublicKey) MarshalText() ([]byte, error) { return []byte(p.String()), ni
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (p *PublicKey) UnmarshalText(text []byte) error {
-	key, _, _, _, err := ssh.ParseAuthorizedKey(text)
-	if err != nil {
+	key := pubkey.ParseText(string(text))
+	if key == nil {
 		return fmt.Errorf("%.40q is not a public key", text)
 	}
 	*p = PublicKeyOf(key)

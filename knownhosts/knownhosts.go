@@ -12,6 +12,7 @@
 package knownhosts
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,7 +28,9 @@ import (
 )
 
 // MaxSize is the size in bytes of the largest file that is read.
-const MaxSize = 256 << 20
+const MaxSize = 64 << 20
+
+const maxLines = 1_000_000
 
 // Marker is the word that may open a line.
 type Marker string
@@ -68,6 +71,7 @@ type File struct {
 	patterns []int
 	hashed   hashedNames
 	flaw     error
+	mended   *File // the file as its author meant it, if lines end in a carriage return
 }
 
 // A line's key stays text until a lookup needs it.
@@ -83,13 +87,20 @@ func ReadFile(path string) (*File, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	return Parse(path, text), nil
+	f := Parse(path, text)
+	if f.flaw != nil && f.mended == nil {
+		return nil, f.flaw
+	}
+	return f, nil
 }
 
 // Parse indexes text. Its entries say that they come from path.
 func Parse(path string, text []byte) *File {
 	all := string(text)
 	count := strings.Count(all, "\n") + 1
+	if count > maxLines {
+		return &File{flaw: fmt.Errorf("%s: more than the limit of %d lines", path, maxLines)}
+	}
 	f := &File{path: path, lines: make([]line, 0, min(count, 1<<16)), literal: make(map[string][]int, min(count, 1<<16))}
 	number := 0
 	for rest := range strings.Lines(all) {
@@ -109,6 +120,9 @@ func Parse(path string, text []byte) *File {
 		l.blob, _ = field(rest)
 		f.add(l)
 	}
+	if f.flaw != nil {
+		f.mended = Parse(path, bytes.ReplaceAll(text, []byte("\r"), []byte("\n")))
+	}
 	return f
 }
 
@@ -120,8 +134,13 @@ func checkLineEnds(path string, number int, line string) error {
 	return nil
 }
 
-// Flaw says why some of the file is not read, whatever the host. It is nil for a sound file.
-func (f *File) Flaw() error { return f.flaw }
+// Flaw says why lines that may concern name are not read, or returns nil.
+func (f *File) Flaw(name string) error {
+	if f.mended != nil && f.mended.flaw == nil && len(f.mended.matching(name)) <= len(f.matching(name)) {
+		return nil
+	}
+	return f.flaw
+}
 
 func field(s string) (word, rest string) {
 	start := 0

@@ -83,8 +83,10 @@ func ParseRevocations(path string, data []byte) (*Revocations, error) {
 		}
 		return r, nil
 	}
-	for i, text := range slices.Collect(bytes.Lines(data)) {
-		if err := checkLineEnds(path, i+1, string(text)); err != nil {
+	number := 0
+	for text := range bytes.Lines(data) {
+		number++
+		if err := checkLineEnds(path, number, string(text)); err != nil {
 			return nil, err
 		}
 		keyType, rest := field(string(text))
@@ -94,7 +96,7 @@ func ParseRevocations(path string, data []byte) (*Revocations, error) {
 		blob, _ := field(rest)
 		key := parseKey(keyType, blob)
 		if key == nil {
-			return nil, fmt.Errorf("%s:%d: not a public key", path, i+1)
+			return nil, fmt.Errorf("%s:%d: not a public key", path, number)
 		}
 		r.keys[string(pubkey.Plain(key).Marshal())] = true
 	}

@@ -41,7 +41,7 @@ func judge(settings *sshd.Settings, account sshd.Account, trusted authkeys.File,
 	}
 	declare := "ssh-ed25519 YOUR-KEY"
 	for _, key := range slices.Backward(keys) {
-		if cert, ok := key.(*ssh.Certificate); ok {
+		if cert := pubkey.Certificate(key); cert != nil {
 			key = cert.SignatureKey
 		} else {
 			declare = pubkey.Text(key)

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/sshure/sshure/internal/nss"
 )
 
 // canonicalize gives HostName its final form: an address in its usual
@@ -40,7 +42,7 @@ func (s *Settings) canonicalize(ctx context.Context) error {
 	}
 	network := map[string]string{"any": "ip", "inet": "ip4", "inet6": "ip6"}[s.Get(AddressFamily)]
 	for _, name := range names {
-		if _, err := s.local.dns.LookupNetIP(ctx, network, name); err == nil {
+		if _, err := s.local.dns.LookupNetIP(ctx, network, name); err == nil || s.local.dns == nil && nss.Lookup(ctx, name) != nil {
 			s.HostName = strings.TrimSuffix(name, ".")
 			s.followCNAME(ctx, name)
 			return nil

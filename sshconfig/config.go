@@ -34,6 +34,7 @@ import (
 const (
 	maxFile     = 64 << 20
 	maxLine     = 1 << 20
+	maxLines    = 1_000_000
 	maxDepth    = 16      // of Include, as in ssh
 	maxIncludes = 100_000 // files visited for one host; a few files that each include the next many times would never end
 )

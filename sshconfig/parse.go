@@ -46,6 +46,9 @@ func parseFile(path, text string, system bool) (*file, error) {
 		// ssh would read one line, and silently nothing if that starts with a comment.
 		return nil, errorAt(Origin{path, 1}, "the lines end in a carriage return alone: save the file with LF or CRLF")
 	}
+	if strings.Count(text, "\n") > maxLines {
+		return nil, errorAt(Origin{File: path}, "more than the limit of %d lines", maxLines)
+	}
 	f := &file{blocks: []block{{}}, system: system}
 	// IgnoreUnknown is set once, so what excuses a keyword's first line excuses the rest.
 	unknown := map[string]bool{}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshure/sshure/internal/testbin"
 	"github.com/sshure/sshure/sshuretest"
 )
 
@@ -59,11 +60,15 @@ func TestKeysBeyondXCrypto(t *testing.T) {
 			w.run("ssh-add", path)
 			w.Add("h", host, allowUser, noKey)
 		}},
-		{"a certificate with unsorted extensions", openSSH, func(w *world) {
+		{"a certificate with unsorted extensions", debian, func(w *world) {
 			host, ca := w.certHost()
 			key := w.key()
 			w.WriteFile("id-cert.pub", w.unsorted(ca, key, ssh.Certificate{CertType: ssh.UserCert, ValidPrincipals: []string{"alice"}}))
 			w.Add("h", host, "IdentityFile "+w.WriteFile("id", key.PEM(w.T, "")))
+			w.after = func(string) { // The saved state holds the certificate, and must open again.
+				testbin.OK(w.T, w.Home, "adopt", "h")
+				testbin.OK(w.T, w.Home, "rotate", "h")
+			}
 		}},
 		{"a host certificate with unsorted extensions", debian, func(w *world) {
 			key, ca := w.key(), sshuretest.NewCA(w.T)

@@ -42,6 +42,9 @@ func (c *Check) runCommand(name, purpose string, key ssh.PublicKey) ([]byte, err
 	cmd := exec.CommandContext(c.ctx, argv[0], argv[1:]...) //nolint:gosec // the user's own setting
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
 	if err := cmd.Run(); err != nil {
+		if len(stdout.Data) > stdout.Limit/2 { // It has most likely died of our hanging up.
+			err = fmt.Errorf("%w (the limit on its output is %d bytes)", err, stdout.Limit)
+		}
 		return nil, fmt.Errorf("%s: %w %.300s", argv[0], err, escape.Line(string(bytes.TrimSpace(stderr.Data))))
 	}
 	return stdout.Data, nil

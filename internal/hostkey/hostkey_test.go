@@ -112,7 +112,7 @@ func TestLinesThatEndInACarriageReturnAreNamedAndKept(t *testing.T) {
 	key := newKey(t)
 	joined := strings.ReplaceAll("db "+newKey(t).Authorized()+"web "+key.Authorized(), "\n", "\r")
 	r := newRig(t, joined)
-	if err := r.check(hostkey.Options{}).Verify(nil, key.PublicKey()); !refused(err, hostkey.Unknown) || !strings.Contains(err.Error(), r.path+":1: the lines end in a carriage return") {
+	if err := r.check(hostkey.Options{AcceptNew: true}).Verify(nil, key.PublicKey()); !refused(err, hostkey.Unknown) || !strings.Contains(err.Error(), r.path+":1: the lines end in a carriage return") {
 		t.Errorf("a login: %v", err)
 	}
 	if err := knownhosts.Replace(t.Context(), r.path, knownhosts.Host{Name: "db"}); err == nil || r.file() != joined+"\n" {
@@ -120,6 +120,16 @@ func TestLinesThatEndInACarriageReturnAreNamedAndKept(t *testing.T) {
 	}
 	if _, err := knownhosts.ParseRevocations("revoked", []byte(strings.TrimPrefix(joined, "db "))); err == nil {
 		t.Error("a list of revoked keys was read in part")
+	}
+	if err := newRig(t, "# one\r# two").check(hostkey.Options{AcceptNew: true}).Verify(nil, key.PublicKey()); err != nil {
+		t.Errorf("lines that do not concern the host: %v", err)
+	}
+}
+
+func TestAFilePastTheLimitIsNotTakenForEmpty(t *testing.T) {
+	r := newRig(t, strings.Repeat("\n", 1_000_001))
+	if _, err := r.verifier.For(t.Context(), r.settings, hostkey.Options{AcceptNew: true}); err == nil || !strings.Contains(err.Error(), "limit") {
+		t.Error(err)
 	}
 }
 

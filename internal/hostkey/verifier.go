@@ -4,7 +4,10 @@
 package hostkey
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -191,13 +194,20 @@ func (c *Check) files(keywords ...sshconfig.Keyword) (files []*knownhosts.File, 
 // entries returns what is on record for name. It runs KnownHostsCommand only
 // if given a purpose to tell it.
 func (c *Check) entries(name, purpose string, key ssh.PublicKey) ([]knownhosts.Entry, error) {
-	files, _ := c.files(sshconfig.UserKnownHostsFile, sshconfig.GlobalKnownHostsFile)
+	files, unread := c.files(sshconfig.UserKnownHostsFile, sshconfig.GlobalKnownHostsFile)
+	for _, err := range unread {
+		// ssh reads a file that is past our limits, so its hosts must not pass for new.
+		if !errors.As(err, new(*fs.PathError)) {
+			return nil, c.settingError(sshconfig.UserKnownHostsFile, err)
+		}
+	}
 	if purpose != "" && c.settings.Get(sshconfig.KnownHostsCommand) != "" {
 		output, err := c.runCommand(name, purpose, key)
-		if err != nil {
+		file := knownhosts.Parse(string(sshconfig.KnownHostsCommand), output)
+		if err := cmp.Or(err, file.Flaw(name)); err != nil {
 			return nil, c.settingError(sshconfig.KnownHostsCommand, err)
 		}
-		files = append(files, knownhosts.Parse(string(sshconfig.KnownHostsCommand), output))
+		files = append(files, file)
 	}
 	var entries []knownhosts.Entry
 	for _, file := range files {

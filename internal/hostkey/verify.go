@@ -99,6 +99,14 @@ func (c *Check) admit(problem *Error) error {
 		problem.Reason += ", and UserKnownHostsFile is none"
 		return problem
 	}
+	files, _ := c.files(sshconfig.UserKnownHostsFile, sshconfig.GlobalKnownHostsFile)
+	for _, file := range files {
+		// The lines that are not read may hold another key for the host, or revoke this one.
+		if err := file.Flaw(c.name); err != nil && c.mode() != modeOff {
+			problem.Reason += "; " + escape.Line(err.Error())
+			return problem
+		}
+	}
 	if mode := c.mode(); mode != modeOff && mode != modeAcceptNew {
 		c.explain(problem)
 		if err := c.confirm(problem, c.question(problem)); err != nil {
@@ -126,9 +134,6 @@ func (c *Check) explain(problem *Error) {
 		problem.Reason += "; " + escape.Line(err.Error())
 	}
 	for _, file := range files {
-		if err := file.Flaw(); err != nil {
-			problem.Reason += "; " + escape.Line(err.Error())
-		}
 		if bad := file.Malformed(c.name); len(bad) > 0 {
 			problem.Reason += "; the line for it at " + escape.Line(bad[0].Where()) + " is malformed"
 		}

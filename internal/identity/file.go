@@ -11,6 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/filecache"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/internal/textfile"
 )
 
@@ -55,7 +56,7 @@ func (k *keyFile) read() error {
 		return err
 	}
 	if !bytes.Contains(data, []byte("-----BEGIN ")) {
-		if k.public = parsePublic(string(data)); k.public != nil {
+		if k.public = pubkey.ParseText(string(data)); k.public != nil {
 			return ErrNoPrivateKey
 		}
 	}

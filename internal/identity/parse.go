@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"crypto"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/youmark/pkcs8"
@@ -18,13 +18,16 @@ import (
 
 var errWrongPassphrase = fmt.Errorf("%w: the one given is wrong", ErrPassphrase)
 
+// lineBreak takes in the indentation of a key that was pasted from YAML.
+var lineBreak = regexp.MustCompile(`[\r\n]\s*`)
+
 // parse fills in what can be known of a private key without its passphrase.
 func (k *keyFile) parse(data []byte) error {
 	if bytes.HasPrefix(data, []byte("PuTTY-User-Key-File")) {
 		return ErrPuTTY
 	}
 	// OpenSSL writes EC PARAMETERS, or certificates, before the key.
-	block, rest := pem.Decode(data)
+	block, rest := pem.Decode(lineBreak.ReplaceAll(bytes.TrimSpace(data), []byte("\n")))
 	for block != nil && !strings.HasSuffix(block.Type, "PRIVATE KEY") {
 		block, rest = pem.Decode(rest)
 	}
@@ -68,18 +71,6 @@ func (k *keyFile) hold(private crypto.PrivateKey) error {
 		return fmt.Errorf("%w: %w", ErrForeign, err)
 	}
 	k.private, k.signer = private, signer
-	return nil
-}
-
-// parsePublic returns the first key in a .pub file, or nil.
-func parsePublic(text string) ssh.PublicKey {
-	for line := range strings.Lines(text) {
-		fields := append(strings.Fields(line), "", "")
-		blob, _ := base64.StdEncoding.DecodeString(fields[1])
-		if key, err := pubkey.Parse(blob); err == nil && !strings.HasPrefix(fields[0], "#") {
-			return key
-		}
-	}
 	return nil
 }
 

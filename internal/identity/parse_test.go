@@ -2,7 +2,11 @@ package identity
 
 import (
 	"encoding/pem"
+	"strings"
 	"testing"
+
+	"github.com/sshure/sshure/internal/pubkey"
+	"github.com/sshure/sshure/sshuretest"
 )
 
 // A key file signs, can be unlocked, or says why not.
@@ -16,4 +20,14 @@ func FuzzParse(f *testing.F) {
 			t.Error("no key and no error")
 		}
 	})
+}
+
+func TestAPastedKeyIsRead(t *testing.T) {
+	key := sshuretest.NewKey(t, sshuretest.Ed25519)
+	for _, lineBreak := range []string{"\r", "\r\n", "\n    "} {
+		var file keyFile
+		if err := file.parse([]byte("  " + strings.ReplaceAll(key.PEM(t, ""), "\n", lineBreak))); err != nil || !pubkey.Same(file.public, key.PublicKey()) {
+			t.Errorf("%q: %v", lineBreak, err)
+		}
+	}
 }

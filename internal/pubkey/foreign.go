@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/dsa" //nolint:staticcheck // Only where HostKeyAlgorithms asks for it.
 	"crypto/sha1"
+	"encoding/base64"
 	"errors"
 	"math/big"
 	"strings"
@@ -61,6 +62,18 @@ func Parse(blob []byte) (ssh.PublicKey, error) {
 	return nil, errMalformed
 }
 
+// ParseText returns the first key in the text of a .pub file, or nil.
+func ParseText(text string) ssh.PublicKey {
+	for line := range strings.Lines(text) {
+		fields := append(strings.Fields(line), "", "")
+		blob, _ := base64.StdEncoding.DecodeString(fields[1])
+		if key, err := Parse(blob); err == nil && !strings.HasPrefix(fields[0], "#") {
+			return key
+		}
+	}
+	return nil
+}
+
 // Foreign reports whether x/crypto cannot check what key signs or certifies.
 func Foreign(key ssh.PublicKey) bool {
 	_, ok := key.(*foreign)
@@ -77,7 +90,7 @@ func PlainType(kind string) string {
 	return kind
 }
 
-// parseCertificate leaves out the options and the signature (PROTOCOL.certkeys).
+// parseCertificate leaves out the nonce and the signature (PROTOCOL.certkeys).
 func parseCertificate(kind string, data []byte) *ssh.Certificate {
 	_, start := cut(data, 1) // the nonce
 	_, rest := cut(start, fieldCounts[kind])
@@ -101,10 +114,20 @@ func parseCertificate(kind string, data []byte) *ssh.Certificate {
 		return nil
 	}
 	cert := &ssh.Certificate{Key: key, SignatureKey: authority, Serial: body.Serial, CertType: body.Type, KeyId: body.ID, ValidAfter: body.After, ValidBefore: body.Before}
+	cert.CriticalOptions, cert.Extensions = parseOptions(body.Options), parseOptions(body.Extensions)
 	for name, rest := cut(body.Principals, 1); name != nil; name, rest = cut(rest, 1) {
 		cert.ValidPrincipals = append(cert.ValidPrincipals, string(name[0]))
 	}
 	return cert
+}
+
+func parseOptions(data []byte) map[string]string {
+	options := map[string]string{}
+	for pair, rest := cut(data, 2); pair != nil; pair, rest = cut(rest, 2) {
+		value, _ := cut(pair[1], 1)
+		options[string(pair[0])] = string(bytes.Join(value, nil))
+	}
+	return options
 }
 
 // cut takes n strings off data. It returns nothing if there are fewer.

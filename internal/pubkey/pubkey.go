@@ -18,7 +18,7 @@ func Same(a, b ssh.PublicKey) bool {
 func IsCertificate(key ssh.PublicKey) bool { return Certificate(key) != nil }
 
 // Certificate returns what key certifies, or nil if it is no certificate. That of a
-// [Foreign] one is only to be read: it has neither options nor a signature.
+// [Foreign] one is only to be read: it has no signature.
 func Certificate(key ssh.PublicKey) *ssh.Certificate {
 	if f, ok := key.(*foreign); ok {
 		return f.cert

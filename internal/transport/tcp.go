@@ -8,11 +8,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os/exec"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/sshure/sshure/internal/nss"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -39,7 +38,7 @@ func TCP(ctx context.Context, s *sshconfig.Settings, limit time.Duration) (net.C
 	conn, err := dialer.DialContext(ctx, network, net.JoinHostPort(s.HostName, port))
 	var dns *net.DNSError
 	if errors.As(err, &dns) {
-		for _, address := range nameService(ctx, s.HostName) {
+		for _, address := range nss.Lookup(ctx, s.HostName) {
 			if conn, err = dialer.DialContext(ctx, network, net.JoinHostPort(address, port)); err == nil {
 				break
 			}
@@ -49,19 +48,6 @@ func TCP(ctx context.Context, s *sshconfig.Settings, limit time.Duration) (net.C
 		return nil, err
 	}
 	return Tune(conn), nil
-}
-
-// nameService asks the C library, as ssh does. A static binary cannot load the
-// modules through which mDNS, libvirt and directory services supply names.
-func nameService(ctx context.Context, name string) []string {
-	out, _ := exec.CommandContext(ctx, "getent", "ahosts", "--", name).Output()
-	var addresses []string
-	for line := range strings.Lines(string(out)) {
-		if fields := strings.Fields(line); len(fields) > 1 && fields[1] == "STREAM" {
-			addresses = append(addresses, fields[0])
-		}
-	}
-	return addresses
 }
 
 // sourceAddress returns what BindAddress or BindInterface asks for, or nil.

@@ -12,15 +12,18 @@ import (
 	"github.com/sshure/sshure/sshuretest"
 )
 
-var fleetSize = flag.Int("hosts", 1, "how many hosts BenchmarkFleet works on")
+var (
+	fleetSize   = flag.Int("hosts", 1, "how many hosts BenchmarkFleet works on")
+	parallelism = flag.Int("parallelism", 10, "OpenTofu's flag, for BenchmarkFleet")
+)
 
 // BenchmarkFleet times all that the provider offers, near and 50 ms away:
 //
-//	go test -c && unshare --net ./provider.test -test.run '^$' -test.bench Fleet -hosts 1000
+//	go test -c && unshare --net ./provider.test -test.run '^$' -test.bench Fleet -test.benchtime 1x -hosts 1000
 func BenchmarkFleet(b *testing.B) {
 	n := *fleetSize
 	b.Run("floor", func(b *testing.B) {
-		p := newIdleProject(b, n)
+		p := newIdleProject(b, fmt.Sprintf(`for_each = toset(formatlist("h%%d", range(%d)))`, n))
 		p.timed(b, "apply", apply, fmt.Sprint(n, " added"))
 		p.timed(b, "plan", plan, "No changes")
 	})
@@ -77,7 +80,7 @@ func newFleet(b *testing.B, n int, far bool) *project {
 // timed runs a command once, since each changes what the next one finds.
 func (p *project) timed(b *testing.B, metric, command, want string) {
 	start := time.Now()
-	p.tofu(command, 0, want)
+	p.tofu(fmt.Sprint(command, " -parallelism=", *parallelism), 0, want)
 	b.ReportMetric(time.Since(start).Seconds(), "s/"+metric)
 	b.ReportMetric(0, "ns/op")
 }

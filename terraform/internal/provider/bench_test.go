@@ -16,7 +16,7 @@ import (
 // BenchmarkFiles applies 100 files to 10 hosts, beside the file provisioner and
 // beside a provider that does nothing.
 func BenchmarkFiles(b *testing.B) {
-	ours, theirs, floor := newProject(b), newProject(b), newIdleProject(b, 100)
+	ours, theirs, floor := newProject(b), newProject(b), newIdleProject(b, "count = 100")
 	var hosts []*sshuretest.SSHD
 	var list strings.Builder
 	for i := range 10 {
@@ -69,7 +69,7 @@ resource "terraform_data" "f" {
 	b.ReportMetric(took[floor].Seconds()/float64(b.N), "s/floor")
 }
 
-func newIdleProject(b *testing.B, resources int) *project {
+func newIdleProject(b *testing.B, instances string) *project {
 	p := newProject(b)
 	p.WriteFile("main.tf", fmt.Sprintf(`
 terraform {
@@ -81,7 +81,7 @@ provider "web" {
   address = ""
 }
 resource "web_idle" "f" {
-  count = %d
-}`, resources))
+  %s
+}`, instances))
 	return p
 }

@@ -3,7 +3,6 @@ package proxmox
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -138,7 +137,10 @@ func (m member) locate(ctx context.Context, witnesses []member) (_ sshure.Host, 
 		found = s.try(ctx, addresses)
 	}
 	if found = cmp.Or(found, s.stranger, s.unproven); found != nil {
-		return found.Host, ""
+		if found.asking != nil && found.withheld.Load() {
+			warning = m.unsure(found)
+		}
+		return found.Host, warning
 	}
 	problem := fmt.Errorf("no address leads to it (%s): give it one in ssh_config or an inventory", strings.Join(s.tried, "; "))
 	// A login to a silent address names the cause, and a wait can outlast it.
@@ -147,69 +149,6 @@ func (m member) locate(ctx context.Context, witnesses []member) (_ sshure.Host, 
 	}
 	m.host.Proxy = &deadEnd{problem}
 	return m.host, problem.Error()
-}
-
-// A search tries the addresses of one node.
-type search struct {
-	member
-	witnesses []member
-	seen      []string
-	tried     []string // what became of each address
-	// These are the first where no sshd answered, where the password was kept back,
-	// and with an unknown host key. The last may be the node, so after it only
-	// addresses whose keys are on file are tried.
-	silent, unproven, stranger *candidate
-}
-
-// try returns the first address that is the node, or that refuses the login and
-// so cannot be told from it. One whose host key is on file comes first.
-func (s *search) try(ctx context.Context, addresses []string) *candidate {
-	var known, unknown []*candidate
-	for _, address := range addresses {
-		c := s.at(address, s.witnesses)
-		if ok, _ := s.client.Knows(ctx, c.Host); ok { // An error comes up again in the login.
-			known = append(known, c)
-		} else {
-			unknown = append(unknown, c)
-		}
-	}
-	for i, c := range slices.Concat(known, unknown) {
-		if slices.Contains(s.seen, c.address()) || s.stranger != nil && i >= len(known) {
-			continue
-		}
-		s.seen = append(s.seen, c.address())
-		found, err := s.probe(ctx, c.Host)
-		switch refused, _ := errors.AsType[*sshure.LoginError](err); {
-		case refused != nil && !refused.Jump && slices.Contains(noAnswer, refused.Cause):
-			s.tried = append(s.tried, c.address()+": "+string(refused.Cause))
-			if s.silent == nil && c.Address != "" {
-				s.silent = c
-			}
-		case errors.Is(err, sshure.HostKeyUnknown):
-			s.stranger = c
-		case err != nil && c.withheld.Load():
-			s.unproven = cmp.Or(s.unproven, c)
-		case err != nil:
-			return c
-		case names(found, s.name):
-			c.proven.Store(true) // sudo may want the password
-			return c
-		default:
-			s.tried = append(s.tried, fmt.Sprintf("%s is the host %q", c.address(), found))
-		}
-	}
-	return nil
-}
-
-var noAnswer = []sshure.Cause{sshure.NameNotFound, sshure.ConnectionRefused, sshure.ConnectionTimeout, sshure.NotSSH, sshure.ProxyFailed}
-
-func (s *search) probe(ctx context.Context, h sshure.Host) (string, error) {
-	conn, err := s.connect(ctx, h)
-	if err != nil {
-		return "", err
-	}
-	defer conn.Close()
-	return hostname(ctx, conn)
 }
 
 // A deadEnd is the route to a node that no address leads to.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -30,6 +31,16 @@ const apiPort = "8006"
 type candidate struct {
 	sshure.Host
 	proven, withheld atomic.Bool
+	// asking is the same host where the user may be asked for a password. It is set
+	// as long as Host rules that out.
+	asking *sshure.Host
+}
+
+// accept lets the candidate have passwords.
+func (c *candidate) accept() {
+	if c.proven.Store(true); c.asking != nil {
+		c.Host, c.asking = *c.asking, nil
+	}
 }
 
 func (c *candidate) address() string { return cmp.Or(c.Address, c.Name) }
@@ -42,10 +53,13 @@ func (m member) at(address string, witnesses []member) *candidate {
 	// The user has said where the node is, or has a password under its name.
 	c.proven.Store(m.given || address == "" && m.host.Password != nil)
 	password, isAPIs := m.password()
+	bare := c.Host
 	if password == nil {
+		if m.client.Prompt != nil && !m.given && address != "" {
+			c.asking, c.Options = &bare, append([]string{"PasswordAuthentication no", "KbdInteractiveAuthentication no"}, c.Options...)
+		}
 		return c
 	}
-	bare := c.Host
 	c.Password = func(ctx context.Context) (string, error) {
 		// The API's password has gone to the endpoint's address already.
 		if c.proven.Load() || m.atEndpoint(ctx, c.address()) && isAPIs || m.answersAt(ctx, bare, witnesses) {
@@ -53,9 +67,13 @@ func (m member) at(address string, witnesses []member) *candidate {
 			return password(ctx)
 		}
 		c.withheld.Store(true)
-		return "", fmt.Errorf("it is kept back, since nothing shows that %s is the node %s; if it is, give the node that address in an inventory or ssh_config", c.address(), m.name)
+		return "", errors.New(m.unsure(c))
 	}
 	return c
+}
+
+func (m member) unsure(c *candidate) string {
+	return fmt.Sprintf("nothing shows that %s is the node %s, so it gets no password; if it is, give the node that address in an inventory or ssh_config", c.address(), m.name)
 }
 
 // password returns the node's password, or nil.

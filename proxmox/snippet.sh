@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2024 # the stage is the user's own
 # Makes the file $1, which is the volume $2, hold the $3 bytes on stdin, with no
 # more than the usual sudoers. $4 is "true" for a program. Prints "written" or
 # "unchanged".

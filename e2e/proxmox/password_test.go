@@ -1,6 +1,7 @@
 package proxmox_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"net"
@@ -10,6 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/keyring"
+	"github.com/sshure/sshure/proxmox"
 	"github.com/sshure/sshure/sshuretest"
 )
 
@@ -67,6 +71,30 @@ func TestNodePasswordGoesToNoOtherMachine(t *testing.T) {
 	s.reply("/nodes/pve2/network", `[{"address":"127.0.0.21","gateway":"x"},{"address":"127.0.0.22"}]`)
 	s.want(0, allOK, "proxmox check", s.passwords())
 	s.want(0, map[string]string{"pve3": "ok"}, "proxmox check", s.passwords(), "pve3")
+	gotNoPassword(t, other)
+
+	t.Log("nor is a person asked for it there")
+	keys, err := keyring.Open(s.State)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := &sshure.Client{ConfigFile: s.Config, Keyring: keys, CacheDir: sshuretest.TempDir(t), Prompt: func(_ context.Context, p sshure.Prompt) (string, error) { return p.Hop, nil }}
+	defer client.Close()
+	cluster, err := proxmox.Open(t.Context(), client, proxmox.Config{
+		Endpoint: s.api.URL, Insecure: true, Token: sshure.Password(token), Node: sshure.Host{User: "root"},
+		Known: []sshure.Host{{Name: "pve1", Password: sshure.Password("pve1")}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.Close()
+	nodes, warnings, err := cluster.Locate(t.Context(), cluster.Hosts()[1:2])
+	if err != nil || warnings != nil || nodes[0].Address != "127.0.0.22" {
+		t.Fatalf("%+v, %q, %v", nodes, warnings, err)
+	}
+	if _, err := client.ConnectHost(t.Context(), nodes[0]); err != nil {
+		t.Error(err)
+	}
 	gotNoPassword(t, other)
 
 	// A password for all nodes is kept back too, and the message says what to do.

@@ -5,8 +5,11 @@ package vault
 import (
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -123,4 +126,28 @@ func TestTroubleStopsTheWorkBeforeAnyHostChanges(t *testing.T) {
 
 	must(t, server.Sys().Seal())
 	fails("Vault is sealed", server.Port, "root")
+}
+
+func TestLostAnswersDoNotFailARotation(t *testing.T) {
+	t.Parallel()
+	server, host := testvault.Start(t), sshuretest.NewSSHD(t, sshuretest.Config{})
+	target, err := url.Parse(server.Address())
+	must(t, err)
+	lossy := httputil.NewSingleHostReverseProxy(target)
+	lossy.ModifyResponse = func(r *http.Response) error {
+		if r.Request.Method == http.MethodPut && r.StatusCode == http.StatusOK && strings.Contains(r.Request.URL.Path, "/hosts/") {
+			panic(http.ErrAbortHandler)
+		}
+		return nil
+	}
+	proxy := httptest.NewServer(lossy)
+	defer proxy.Close()
+	job := newController(t, proxy.Listener.Addr().(*net.TCPAddr).Port, "root")
+	job.Add("web", host)
+	testbin.OK(t, job, "adopt", "--retire", "web")
+	testbin.OK(t, job, "rotate", "web")
+	if keys := host.ReadFile(keyFile); strings.Count(keys, "\n") != 1 {
+		t.Errorf("the host has:\n%s", keys)
+	}
+	testbin.OK(t, job, "run", "web", "--", "true")
 }

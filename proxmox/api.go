@@ -145,7 +145,10 @@ func call[T any](ctx context.Context, a *api, path string, form url.Values) (dat
 		return data, a.refusal(path, response)
 	}
 	var reply struct{ Data *T }
-	if err = json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(&reply); err == nil && reply.Data == nil {
+	body := &io.LimitedReader{R: response.Body, N: maxReply}
+	if err = json.NewDecoder(body).Decode(&reply); err != nil && body.N == 0 {
+		err = errors.New("it is larger than the limit of 32 MiB")
+	} else if err == nil && reply.Data == nil {
 		err = errors.New("it has no data")
 	}
 	if err != nil {

@@ -40,3 +40,18 @@ func expectOnVM(t *testing.T, vm *machine.VM, system string) {
 	}
 	vm.AwaitSSH("box", "! grep sshure-once /boot/grub/grub.cfg /boot/grub/grubenv")
 }
+
+// Nix has the paths down as valid, and the disk may not have their content.
+func TestVMPowerCutAfterACopy(t *testing.T) {
+	vm := machine.StartVM(t)
+	c := newController(t, vm.Login)
+	c.install("root")
+	next := c.build("next", "megabytes=8", "key="+c.declared)
+	c.deploy("ok", next, "--copy-only")
+	vm.AwaitSSH("box", "sync /nix/var/nix/db/*")
+	vm.PowerCut()
+	t.Log(vm.AwaitSSH("box", "nix-store --verify --check-contents 2>&1 || :"))
+	c.deploy("ok", next, "--within", "3m")
+	expectOnVM(t, vm, next)
+	contains(t, vm.AwaitSSH("box", "nix-store --verify --check-contents; echo status $?"), "status 0")
+}

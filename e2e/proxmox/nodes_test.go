@@ -29,6 +29,7 @@ func TestAPIFaultsAreNamed(t *testing.T) {
 		{set: "PROXMOX_VE_API_TOKEN=a@pve!old=secret", status: "unreachable key_refused", text: "refused the token a@pve!old: 401"},
 		{set: "PROXMOX_VE_API_TOKEN= PROXMOX_VE_USERNAME=a@pam PROXMOX_VE_PASSWORD=secret", status: "unreachable password_refused", text: "the login of a@pam"},
 		{path: "/nodes", reply: "<html>", status: "failed", text: "malformed reply from the Proxmox API to /nodes"},
+		{path: "/nodes", reply: "[" + strings.Repeat(" ", 32<<20), status: "failed", text: "limit of 32 MiB"},
 		{path: "/nodes", reply: "null", status: "failed", text: "malformed reply"},
 		{path: "/nodes", reply: "[]", status: "failed", text: "it has no node"},
 		{path: "/nodes", reply: `[{"node":"root@elsewhere"}]`, status: "failed", text: "malformed reply"},

@@ -268,3 +268,18 @@ func TestExamplesAreValidAndShown(t *testing.T) {
 	p.write("")
 	p.tofu("validate", 0)
 }
+
+func TestBadArgumentsAreNamed(t *testing.T) {
+	t.Parallel()
+	p, _, relay := oneHost(t)
+	p.write(`
+ephemeral "sshure_tunnel" "db" {
+  host       = "web"
+  remote     = "localhost:5432"
+  local_port = 0
+}`)
+	p.tofu(plan, 1, "local_port takes 1 to 65535")
+	if n := relay.Connections(); n != 0 {
+		t.Errorf("%d connections", n)
+	}
+}

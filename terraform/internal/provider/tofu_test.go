@@ -2,6 +2,7 @@ package provider_test
 
 import (
 	"archive/zip"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -13,6 +14,8 @@ import (
 	"github.com/sshure/sshure/sshuretest"
 	"github.com/sshure/sshure/terraform/internal/provider"
 )
+
+var program = flag.String("program", "tofu", "OpenTofu, or the path of Terraform")
 
 // TestMain lets OpenTofu start the test binary as either provider, through a link.
 func TestMain(m *testing.M) {
@@ -49,6 +52,7 @@ func newProject(t testing.TB) *project {
 	p.Setenv("TF_CLI_CONFIG_FILE", p.WriteFile("tofurc", fmt.Sprintf("provider_installation {\n dev_overrides {\n\"sshure/sshure\" = %q\n\"sshure/web\" = %[1]q\n}\n}\n", plugins)))
 	p.Setenv("TF_CLI_ARGS", "-no-color")
 	p.Setenv("TF_INPUT", "0")
+	p.Setenv("CHECKPOINT_DISABLE", "1") // Terraform would ask its maker for news
 	p.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")
 	return p
 }
@@ -72,7 +76,7 @@ func (p *project) write(format string, args ...any) {
 // tofu runs a command that must end with status and print each of want.
 func (p *project) tofu(command string, status int, want ...string) string {
 	p.t.Helper()
-	got := sshuretest.Run(p.t, p.Command("tofu", strings.Fields(command)...))
+	got := sshuretest.Run(p.t, p.Command(*program, strings.Fields(command)...))
 	text := strings.Join(strings.Fields(got.Stdout+got.Stderr), " ")
 	if got.Code != status {
 		p.t.Fatalf("tofu %s should exit %d: %v", command, status, got)

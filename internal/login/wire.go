@@ -34,6 +34,7 @@ const (
 type Wire struct {
 	net.Conn
 	reader        *bufio.Reader
+	writer        wholePackets
 	reads, writes atomic.Int64
 	// failed is set by an error that our own Close did not cause.
 	failed, closed atomic.Bool
@@ -50,7 +51,7 @@ type Wire struct {
 
 // Watch wraps conn.
 func Watch(conn net.Conn) *Wire {
-	return &Wire{Conn: conn, reader: bufio.NewReaderSize(conn, smallBuffer)}
+	return &Wire{Conn: conn, reader: bufio.NewReaderSize(conn, smallBuffer), writer: wholePackets{w: conn}}
 }
 
 func (w *Wire) Read(p []byte) (int, error) {
@@ -79,7 +80,7 @@ func (w *Wire) Write(p []byte) (int, error) {
 		w.asked = time.Now()
 	}
 	w.mu.Unlock()
-	n, err := w.Conn.Write(p)
+	n, err := w.writer.Write(p)
 	w.note(err)
 	return n, err
 }

@@ -8,29 +8,25 @@ import (
 	"runtime/metrics"
 )
 
-const (
-	// smallHeap is the live size up to which the heap may grow sevenfold.
-	smallHeap      = 8 << 20
-	smallGCPercent = 600
-)
+// room is the least that may be allocated between two collections.
+const room = 32 << 20
 
 // SpaceCollections collects garbage rarely while the heap is small. x/crypto
 // allocates each packet, so by default a download would spend a third of its
 // processor time on a collection every few megabytes.
 func SpaceCollections() {
 	if os.Getenv("GOGC") == "" {
-		watchHeap(debug.SetGCPercent(smallGCPercent))
+		pace(0)
 	}
 }
 
-// watchHeap restores the usual pace after the first collection that leaves a large heap.
-func watchHeap(usual int) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	runtime.AddCleanup(new(*int), func(usual int) {
-		if metrics.Read(live); live[0].Value.Uint64() > smallHeap {
-			debug.SetGCPercent(usual)
-		} else {
-			watchHeap(usual)
-		}
-	}, usual)
+// pace sets the growth for a heap of live bytes, and again after each collection.
+func pace(live uint64) {
+	// The runtime applies the percentage to 4 MiB at the least.
+	debug.SetGCPercent(int(max(100, 100*room/max(live, 4<<20)))) //nolint:gosec // at most 800
+	runtime.AddCleanup(new(*int), func(struct{}) {
+		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(sample)
+		pace(sample[0].Value.Uint64())
+	}, struct{}{})
 }

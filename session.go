@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -29,9 +30,10 @@ type sessions struct {
 	open, opening, peak int
 	full                bool
 	// last ends the link with its session.
-	last  bool
-	used  int
-	spare *session
+	last bool
+	used int
+	// spares were asked for ahead of their use, the oldest first.
+	spares []*session
 	// changed is closed and replaced when a place comes free.
 	changed chan struct{}
 	// aside is held while a session gets a login of its own. Dropbear allows an
@@ -113,9 +115,9 @@ func (l *link) nextSession() (_ *session, changed <-chan struct{}) {
 		if !l.info.Interactive {
 			return nil, nil
 		}
-	case q.spare != nil:
-		defer func() { q.spare = nil }()
-		return q.spare, nil
+	case len(q.spares) > 0:
+		defer func() { q.spares = q.spares[1:] }()
+		return q.spares[0], nil
 	case !q.full || q.open+q.opening < max(q.peak, 1):
 		return l.askForSession(), nil
 	}
@@ -136,10 +138,26 @@ func (l *link) claim(s *session) bool {
 	q := &l.sessions
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.used++; (q.used > 1 || l.info.RoundTrip > longLink) && q.spare == nil && !q.full && strings.Contains(l.info.ServerVersion, "OpenSSH") {
-		q.spare = l.askForSession()
+	if q.used++; q.used > 1 || l.info.RoundTrip > longLink {
+		l.keepSpares(1)
 	}
 	return true
+}
+
+// OpenAhead opens channels for the next n commands now, which spares each of them
+// a round trip. It does not wait, and does nothing where the server would mind.
+func (c *Conn) OpenAhead(n int) {
+	c.sessions.mu.Lock()
+	defer c.sessions.mu.Unlock()
+	c.keepSpares(n)
+}
+
+// keepSpares is called with the lock held.
+func (l *link) keepSpares(n int) {
+	q := &l.sessions
+	for len(q.spares) < n && !q.full && strings.Contains(l.info.ServerVersion, "OpenSSH") {
+		q.spares = append(q.spares, l.askForSession())
+	}
 }
 
 func (q *sessions) count() (open, peak int) {
@@ -162,6 +180,7 @@ func (l *link) askForSession() *session {
 				q.peak = max(q.peak, q.open)
 			} else {
 				q.full = true
+				q.spares = slices.DeleteFunc(q.spares, func(spare *session) bool { return spare == s })
 			}
 		})
 		close(s.ready)

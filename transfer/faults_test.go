@@ -23,13 +23,14 @@ func TestCutLeavesTheOldFiles(t *testing.T) {
 	host.home.Add("relay", relay)
 	for _, way := range []string{"gnu", "busybox", "sftp"} {
 		for name, move := range map[string]direction{"push": Push, "pull": Pull} {
-			for _, size := range []int{1 << 20, 2 * largeFile} {
+			for _, size := range []int64{1 << 20, largeNear} {
 				dir := sharedDir(t)
-				build(t, dir, map[string]string{"src/a": "new", "src/file": randomText(size), "dst/a": "older", "dst/file": "old", "dst/extra": "x"})
+				build(t, dir, map[string]string{"src/a": "new", "src/file": randomText(1 << 20), "dst/a": "older", "dst/file": "old", "dst/extra": "x"})
+				must(t, os.Truncate(dir+"/src/file", size))
 				must(t, os.Chmod(dir+"/dst", 0o777))
 				before := snapshot(t, dir+"/dst")
 				conn := host.login(t, way+"@relay")
-				relay.CutAfter(int64(size / 2))
+				relay.CutAfter(512 << 10)
 				_, err := move(t.Context(), conn, dir+"/src", dir+"/dst", Options{Delete: true, Connections: 1})
 				// The first to notice may be a command that has not been sent yet.
 				if !errors.Is(err, sshure.ErrUnknown) && !strings.Contains(fmt.Sprint(err), "has ended") {
@@ -66,28 +67,6 @@ func TestAbandonedStageIsSwept(t *testing.T) {
 	must(t, err)
 	if left, _ := filepath.Glob(dir + "/dst/.sshure-*"); !slices.Equal(left, []string{busy}) {
 		t.Errorf("left %q", left)
-	}
-}
-
-func TestLongLink(t *testing.T) {
-	t.Parallel()
-	host, dir := newRig(t), sharedDir(t)
-	relay := sshuretest.NewRelay(t, host.SSHD)
-	relay.Delay(longLink / 2)
-	host.home.Add("relay", relay)
-	build(t, dir, map[string]string{"src/large": randomText(perConnection + 12340), "src/a/small": "small"})
-	conn := host.login(t, "busybox@relay")
-	var meter Meter
-	if _, err := Pull(t.Context(), conn, "/home", dir+"/partly", Options{}); err == nil {
-		t.Error("a tree that is partly unreadable was pulled")
-	}
-	_, err := Push(t.Context(), conn, dir+"/src", dir+"/there", Options{Meter: &meter})
-	must(t, err)
-	_, err = Pull(t.Context(), conn, dir+"/there", dir+"/back", Options{Meter: &meter})
-	must(t, err)
-	expectCopy(t, dir+"/src", dir+"/back")
-	if done, total := meter.Bytes(); relay.Connections() != 3 || done != total || total != 2*(perConnection+12345) {
-		t.Errorf("%d connections, %d of %d bytes", relay.Connections(), done, total)
 	}
 }
 

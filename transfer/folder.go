@@ -161,14 +161,12 @@ func (r meteredReader) Read(p []byte) (int, error) {
 
 // A meteredWriter counts what is written.
 type meteredWriter struct {
-	sink    io.Writer
-	meter   *Meter
-	written int64
+	sink  io.Writer
+	meter *Meter
 }
 
 func (w *meteredWriter) Write(p []byte) (int, error) {
 	n, err := w.sink.Write(p)
-	w.written += int64(n)
 	w.meter.done.Add(int64(n))
 	return n, err
 }

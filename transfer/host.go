@@ -28,6 +28,7 @@ type host interface {
 // survey lists root on the host, and returns the way that worked.
 func survey(ctx context.Context, conn *sshure.Conn, options Options, root string, only []string, whole bool) (host, *tree, error) {
 	sh := &shell{conn: conn, options: options}
+	sh.openAhead(conn)
 	t, err := sh.list(ctx, root, only, whole)
 	if err == nil {
 		return sh, t, nil

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/keyring"
 )
 
 // ownKeys returns the local folders that hold the client's keys.
@@ -16,11 +15,7 @@ func ownKeys(client *sshure.Client) (folders []string) {
 	if home, err := os.UserHomeDir(); err == nil {
 		folders = append(folders, realLocal(filepath.Join(home, ".ssh")))
 	}
-	ring := client.Keyring
-	if ring == nil {
-		ring, _ = keyring.Open("") // the login has reported any failure
-	}
-	if ring != nil && ring.ConfigFile() != "" {
+	if ring, err := client.State(); err == nil && ring.ConfigFile() != "" {
 		folders = append(folders, realLocal(filepath.Dir(ring.ConfigFile())))
 	}
 	return folders

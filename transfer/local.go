@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/klauspost/compress"
 )
 
 // listLocal lists root. If only is not nil, it passes over other names in root.
@@ -101,14 +103,36 @@ func (f *sourceFile) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// check fails if the file was rewritten since it was listed, so that what was
-// read may mix old and new. A file that only grew is taken for a log.
+// check fails if the file was rewritten since it was listed.
 func (f *sourceFile) check(it item) error {
 	info, err := f.Stat()
-	if err == nil && info.Size() <= it.size && !info.ModTime().Equal(it.mtime) {
+	if err == nil && it.rewritten(localEntry(info)) {
 		return errChanged(f.Name())
 	}
 	return err
+}
+
+// copySource writes part of a local file to w.
+func (p *plan) copySource(ctx context.Context, w io.Writer, it item, part piece, buffer []byte) error {
+	file, err := p.openSource(it, part.offset, part.length)
+	if err != nil {
+		return err
+	}
+	if _, err = io.CopyBuffer(w, meteredReader{ctx, file, p.meter}, buffer); err == nil {
+		err = file.check(it)
+	}
+	return errors.Join(err, file.Close())
+}
+
+// compressible guesses from a sample whether the file would shrink by much.
+func (p *plan) compressible(it item) bool {
+	file, err := p.openSource(it, it.size/2, 64<<10)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	sample, _ := io.ReadAll(file) // the copy itself reports a failure
+	return compress.Estimate(sample) > 0.1
 }
 
 func hidesItsSize(name string, info fs.FileInfo) bool {

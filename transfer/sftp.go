@@ -250,7 +250,14 @@ func sftpWriteError(ctx context.Context, dir string, err error) error {
 func (h *sftpHost) fetch(ctx context.Context, p *plan, files []item, dst localFolder) error {
 	return sftpError(ctx, inParallel(ctx, sftpWidth, files, func(_ context.Context, it item) error {
 		return dst.write(it, func(file *os.File) error {
-			return h.read(sourcePath(p, it), &meteredWriter{sink: file, meter: p.meter})
+			if err := h.read(sourcePath(p, it), &meteredWriter{sink: file, meter: p.meter}); err != nil || it.size <= oneRead {
+				return err
+			}
+			now, err := h.Stat(sourcePath(p, it))
+			if err == nil && it.rewritten(sftpEntry(now)) {
+				return errChanged(sourcePath(p, it))
+			}
+			return err
 		})
 	}))
 }

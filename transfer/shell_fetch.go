@@ -10,34 +10,27 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/sshure/sshure"
 )
 
+// oneRead is the size up to which a host reads a file in one go, or as good as.
+const oneRead = 128 << 10
+
 func (s *shell) fetch(ctx context.Context, p *plan, files []item, dst localFolder) error {
-	large, runs := batches(files, maxArguments)
+	large, runs := s.batches(files, maxArguments)
 	if !p.from.isDir() { // tar would take a link for itself, and /proc's files for empty
 		large, runs = files, nil
 	}
 	var tasks []task
 	var cut []item
 	for _, it := range large {
-		if !s.far() || it.size <= pieceSize {
-			tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error {
-				return dst.write(it, func(file *os.File) error {
-					cmd := s.command(ctx, conn, `exec cat "$1"`, sourcePath(p, it))
-					cmd.Stdout = &meteredWriter{sink: file, meter: p.meter}
-					return cmd.Run()
-				})
-			})
-			continue
-		}
-		cut = append(cut, it)
-		for offset, length := range s.pieces(it.size) {
-			tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error {
-				return s.fetchPiece(ctx, conn, p, it, offset, length, dst)
-			})
+		if !s.far() || it.size < largeFar {
+			tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error { return s.fetchFile(ctx, conn, p, it, dst) })
+		} else {
+			cut, tasks = append(cut, it), append(tasks, s.fetchPieces(p, it, dst)...)
 		}
 	}
 	for _, run := range runs {
@@ -51,32 +44,33 @@ func (s *shell) fetch(ctx context.Context, p *plan, files []item, dst localFolde
 
 func sourcePath(p *plan, it item) string { return strings.TrimSuffix(p.from.root+"/"+it.from, "/.") }
 
-func (s *shell) fetchPiece(ctx context.Context, conn *sshure.Conn, p *plan, it item, offset, length int64, dst localFolder) error {
-	file, err := dst.OpenFile(it.staged, os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
+func (s *shell) fetchFile(ctx context.Context, conn *sshure.Conn, p *plan, it item, dst localFolder) error {
+	err := dst.write(it, func(file *os.File) error {
+		cmd := s.command(ctx, conn, `exec cat "$1"`, sourcePath(p, it))
+		cmd.Stdout = &meteredWriter{sink: file, meter: p.meter}
+		return cmd.Run()
+	})
+	if err != nil || it.size <= oneRead {
 		return err
 	}
-	read := fmt.Sprintf(`exec dd if="$1" bs=%d skip=%d count=%d`, blockSize, offset/blockSize, (length+blockSize-1)/blockSize)
-	err = stream(s.command(ctx, conn, read, sourcePath(p, it)), func(r io.Reader) error {
-		_, err := io.CopyN(&meteredWriter{sink: io.NewOffsetWriter(file, offset), meter: p.meter}, r, length)
-		if errors.Is(err, io.EOF) {
-			return errChanged(sourcePath(p, it))
-		}
-		return err
-	})
-	return errors.Join(err, file.Close())
+	return s.checkSource(ctx, p, it)
+}
+
+// checkSource fails if a file on the host was rewritten since it was listed.
+func (s *shell) checkSource(ctx context.Context, p *plan, it item) error {
+	again, err := (&shell{conn: s.conn, options: s.options}).list(ctx, sourcePath(p, it), nil, true)
+	if err == nil && it.rewritten(again.entries["."]) {
+		return errChanged(sourcePath(p, it))
+	}
+	return err
 }
 
 // finishPieces gives files that came in pieces their attributes, once it is
-// clear that the pieces are of one file. One that only grew is taken for a log.
+// clear that the pieces are of one file.
 func (s *shell) finishPieces(ctx context.Context, p *plan, files []item, dst localFolder) error {
 	return inParallel(ctx, sessions, files, func(ctx context.Context, it item) error {
-		again, err := (&shell{conn: s.conn, options: s.options}).list(ctx, sourcePath(p, it), nil, true)
-		if err != nil {
+		if err := s.checkSource(ctx, p, it); err != nil {
 			return err
-		}
-		if now := again.entries["."]; now.size <= it.size && !now.mtime.Equal(it.mtime) {
-			return errChanged(sourcePath(p, it))
 		}
 		if it.uid != 0 || it.gid != 0 {
 			_ = dst.Lchown(it.staged, it.uid, it.gid) // as far as we may
@@ -89,8 +83,8 @@ func (s *shell) finishPieces(ctx context.Context, p *plan, files []item, dst loc
 // entries that macOS adds.
 const packScript = `cd "$1" && shift && LC_ALL=C TAR_OPTIONS=--no-unquote COPYFILE_DISABLE=1 exec tar -cf - "$@"`
 
-// grownText is all that GNU tar says about logs that are being written to.
-var grownText = regexp.MustCompile(`^(tar: .*: file changed as we read it\n)+$`)
+// changedText is all that GNU tar says about files that are being written to.
+var changedText = regexp.MustCompile(`^(tar: .*: file changed as we read it\n)+$`)
 
 func (s *shell) fetchRun(ctx context.Context, conn *sshure.Conn, p *plan, run []item, dst localFolder) error {
 	args := []string{p.from.root}
@@ -102,10 +96,23 @@ func (s *shell) fetchRun(ctx context.Context, conn *sshure.Conn, p *plan, run []
 		unpackErr = s.unpack(r, p, run, dst)
 		return unpackErr
 	})
-	if exit, ok := errors.AsType[*sshure.ExitError](err); ok && exit.Code == 1 && grownText.Match(exit.Stderr) {
+	exit, ok := errors.AsType[*sshure.ExitError](err)
+	if !ok || exit.Code != 1 || !changedText.Match(exit.Stderr) {
+		return err
+	} else if unpackErr != nil {
 		return unpackErr
 	}
-	return err
+	return inParallel(ctx, sessions, changedIn(run, string(exit.Stderr)), func(ctx context.Context, it item) error { return s.checkSource(ctx, p, it) })
+}
+
+// changedIn returns the files that tar's complaints are about, or all of run if
+// tar has respelled a name.
+func changedIn(run []item, complaints string) []item {
+	named := slices.DeleteFunc(slices.Clone(run), func(it item) bool { return !strings.Contains(complaints, "tar: ./"+it.from+": file changed") })
+	if len(named) < strings.Count(complaints, "\n") {
+		return run
+	}
+	return named
 }
 
 // unpack takes exactly the files of run from a tar. The names in it only select

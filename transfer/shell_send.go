@@ -2,9 +2,7 @@ package transfer
 
 import (
 	"archive/tar"
-	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -17,8 +15,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/klauspost/compress/gzip"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/remote"
@@ -71,21 +67,15 @@ func prelude(p *plan) string {
 func (s *shell) send(ctx context.Context, p *plan) error {
 	start := prelude(p)
 	var tasks []task
-	large, runs := batches(p.files, math.MaxInt)
+	large, runs := s.batches(p.files, math.MaxInt)
 	for _, it := range large {
-		for offset, length := range s.pieces(it.size) {
-			tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error {
-				return s.sendPiece(ctx, conn, p, start, it, offset, length)
-			})
+		if s.far() {
+			tasks = append(tasks, s.sendPieces(p, start, it)...)
+		} else {
+			tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error { return s.sendFile(ctx, conn, p, start, it) })
 		}
 	}
-	if len(runs) == 0 && len(p.folders) > 0 {
-		runs = append(runs, nil)
-	}
-	for i, run := range runs {
-		if i == 0 { // tar makes the others' folders as it needs them; these may be empty
-			run = append(p.folders[:len(p.folders):len(p.folders)], run...)
-		}
+	for _, run := range withFolders(runs, p.folders) {
 		tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error { return s.sendRun(ctx, conn, p, start, run) })
 	}
 
@@ -102,6 +92,42 @@ func (s *shell) send(ctx context.Context, p *plan) error {
 		_ = s.command(ctx, s.conn, start).Run() // its end removes the stages
 	}
 	return explainWrite(err, p.root, s.options.Sudo)
+}
+
+// withFolders puts before each item of a run the new folders that it needs, and
+// adds the other folders to the first run. GNU tar fails if another tar makes a
+// folder while it is filling in a missing parent.
+func withFolders(runs [][]item, folders []item) [][]item {
+	if len(runs) == 0 && len(folders) > 0 {
+		return [][]item{folders}
+	}
+	byName := make(map[string]item, len(folders))
+	for _, it := range folders {
+		byName[it.staged] = it
+	}
+	for i, run := range runs {
+		if i == 0 {
+			run = slices.Concat(run, folders)
+		}
+		runs[i] = make([]item, 0, len(run))
+		made := map[string]bool{}
+		var add func(item)
+		add = func(it item) {
+			if made[it.staged] {
+				return
+			}
+			if parent, isNew := byName[path.Dir(it.staged)]; isNew {
+				add(parent)
+			}
+			if runs[i] = append(runs[i], it); it.mode.IsDir() {
+				made[it.staged] = true
+			}
+		}
+		for _, it := range run {
+			add(it)
+		}
+	}
+	return runs
 }
 
 var (
@@ -124,17 +150,13 @@ func explainWrite(err error, dir string, sudo bool) error {
 	return fmt.Errorf("writing in %q: %w", dir, complaint(err))
 }
 
-func (s *shell) sendPiece(ctx context.Context, conn *sshure.Conn, p *plan, start string, it item, offset, length int64) error {
-	file, err := p.openSource(it, offset, length)
+func (s *shell) sendFile(ctx context.Context, conn *sshure.Conn, p *plan, start string, it item) error {
+	file, err := p.openSource(it, 0, it.size)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	write := `cat >"$1"`
-	if length < it.size {
-		write = fmt.Sprintf(`dd of="$1" bs=%d seek=%d conv=notrunc`, blockSize, offset/blockSize)
-	}
-	cmd := s.command(ctx, conn, start+`mkdir -p "${1%/*}"; `+write+"; keep", "./"+it.staged)
+	cmd := s.command(ctx, conn, start+`mkdir -p "${1%/*}"; cat >"$1"; keep`, "./"+it.staged)
 	cmd.Stdin = meteredReader{ctx, file, p.meter}
 	if err := cmd.Run(); err != nil {
 		return err
@@ -143,29 +165,21 @@ func (s *shell) sendPiece(ctx context.Context, conn *sshure.Conn, p *plan, start
 }
 
 func (s *shell) sendRun(ctx context.Context, conn *sshure.Conn, p *plan, start string, run []item) error {
-	r, w := io.Pipe()
-	defer r.Close()
-	go func() { w.CloseWithError(s.pack(ctx, w, p, run)) }()
-	unpack := "tar -xpf -; keep"
-	if s.gzip { // tar may take a stream that ends early for a whole one
-		unpack = "{ gzip -d || kill $$; } | " + unpack
-	}
+	start += "stages mkdir -p; "
 	if s.flavor != flavorGNU { // for all but root, busybox applies the umask despite -p
-		unpack = "stages mkdir -p; umask 0; " + unpack
+		start += "umask 0; "
 	}
-	cmd := s.command(ctx, conn, start+unpack)
-	cmd.Stdin = r
-	return cmd.Run()
+	in := input{take: "tar -xpf -", fill: func(w io.Writer) error { return s.pack(ctx, w, p, run) }}
+	if s.gzip {
+		in = in.compressed()
+	} else if s.flavor == flavorGNU {
+		in = in.paced(s.conn.Info().RoundTrip)
+	}
+	return s.pour(ctx, conn, start, in)
 }
 
 // pack writes the items as a tar, under their staged names.
 func (s *shell) pack(ctx context.Context, w io.Writer, p *plan, run []item) error {
-	buffered := bufio.NewWriterSize(w, 128<<10)
-	w, end := io.Writer(buffered), buffered.Flush
-	if s.gzip {
-		compressor, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // a valid level
-		w, end = compressor, func() error { return cmp.Or(compressor.Close(), buffered.Flush()) }
-	}
 	archive := tar.NewWriter(w)
 	buffer := make([]byte, 32<<10)
 	for _, it := range run {
@@ -179,18 +193,11 @@ func (s *shell) pack(ctx context.Context, w io.Writer, p *plan, run []item) erro
 		if header.Size == 0 {
 			continue
 		}
-		file, err := p.openSource(it, 0, it.size)
-		if err != nil {
-			return err
-		}
-		if _, err = io.CopyBuffer(archive, meteredReader{ctx, file, p.meter}, buffer); err == nil {
-			err = file.check(it)
-		}
-		if err = errors.Join(err, file.Close()); err != nil {
+		if err := p.copySource(ctx, archive, it, piece{0, it.size}, buffer); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(archive.Close(), end())
+	return archive.Close()
 }
 
 func (s *shell) header(name string, e entry) *tar.Header {
@@ -226,7 +233,7 @@ func (s *shell) commit(ctx context.Context, p *plan, start string, large []item)
 		}
 	}
 	if s.flavor != flavorGNU {
-		text.chmod(unsettled(p))
+		text.chmod(setuidFiles(p))
 	}
 	text.each("remove", p.remove...)
 	for dir, names := range p.moves {
@@ -257,12 +264,8 @@ func (s *shell) commit(ctx context.Context, p *plan, start string, large []item)
 	return cmd.Run()
 }
 
-// unsettled returns what a tar other than GNU's may have staged with the wrong
-// mode: folders that it made on its own, and setuid files.
-func unsettled(p *plan) (items []item) {
-	for _, it := range p.folders {
-		items = append(items, item{name: it.staged, entry: entry{mode: 0o700}})
-	}
+// setuidFiles returns the files whose mode a tar other than GNU's may not keep.
+func setuidFiles(p *plan) (items []item) {
 	for _, it := range p.files {
 		if it.mode.IsRegular() && it.mode != it.mode.Perm() {
 			items = append(items, item{name: it.staged, entry: it.entry})

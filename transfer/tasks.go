@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"sync"
 	"time"
 
@@ -14,12 +13,11 @@ import (
 )
 
 const (
-	// largeFile is the size from which a file travels alone rather than in a tar.
-	largeFile = 4 << 20
-	// pieceSize is how much of a large file one command carries over a long link.
-	// It is a multiple of blockSize, in which dd counts.
-	pieceSize = 8 << 20
-	blockSize = 1 << 20
+	// runSize is how much one tar carries before another is started.
+	runSize = 8 << 20
+	// From these sizes on, a file travels alone rather than in a tar. Far away that
+	// lets connections share it. Nearby it only saves a copy, and costs a session.
+	largeFar, largeNear = 8 << 20, 64 << 20
 	// maxArguments bounds the names in one command, in bytes.
 	maxArguments = 40_000
 	// sessions is how many commands share a connection. A session moves at most its
@@ -38,6 +36,13 @@ type task func(context.Context, *sshure.Conn) error
 
 // far reports whether the link is a long one.
 func (s *shell) far() bool { return s.conn.Info().RoundTrip >= longLink }
+
+// openAhead opens the channels for the next command and the tasks that follow it.
+func (s *shell) openAhead(conn *sshure.Conn) {
+	if s.far() {
+		conn.OpenAhead(1 + sessions)
+	}
+}
 
 // run does the tasks, which carry size bytes in all. Further connections take
 // their share as they come up, and one that does not is not missed.
@@ -91,6 +96,7 @@ func (s *shell) another(ctx, login context.Context, machine func() (string, erro
 	if err != nil {
 		return nil
 	}
+	s.openAhead(conn)
 	other, otherErr := s.identify(ctx, conn)
 	if first, err := machine(); err != nil || otherErr != nil || other != first {
 		_ = conn.Close()
@@ -102,18 +108,22 @@ func (s *shell) another(ctx, login context.Context, machine func() (string, erro
 // batches sorts items into large files and runs of the rest. A run costs round
 // trips and processes, so there are just enough to keep the sessions busy. The
 // names in a run take at most maxNames bytes.
-func batches(items []item, maxNames int) (large []item, runs [][]item) {
+func (s *shell) batches(items []item, maxNames int) (large []item, runs [][]item) {
+	alone := int64(largeNear)
+	if s.far() {
+		alone = largeFar
+	}
 	const overhead = 1536 // of an entry in a tar
 	var small []item
 	var total int64
 	for _, it := range items {
-		if it.mode.IsRegular() && it.size >= largeFile {
+		if it.mode.IsRegular() && it.size >= alone {
 			large = append(large, it)
 		} else {
 			small, total = append(small, it), total+max(it.size, 0)+overhead
 		}
 	}
-	share := min(max(total/sessions+1, 256<<10), pieceSize)
+	share := min(max(total/sessions+1, 256<<10), runSize)
 	size, names := share, 0
 	for _, it := range small {
 		if size >= share || names >= maxNames {
@@ -123,16 +133,4 @@ func batches(items []item, maxNames int) (large []item, runs [][]item) {
 		size, names = size+max(it.size, 0)+overhead, names+len(it.from)+len("./")+8 // and a pointer
 	}
 	return large, runs
-}
-
-// pieces yields the offset and length of each part of a large file.
-func (s *shell) pieces(size int64) iter.Seq2[int64, int64] {
-	step := size
-	if s.far() {
-		step = pieceSize
-	}
-	return func(yield func(offset, length int64) bool) {
-		for offset := int64(0); offset < size && yield(offset, min(step, size-offset)); offset += step {
-		}
-	}
 }

@@ -151,7 +151,7 @@ func TestTree(t *testing.T) {
 		src, dst := dir+"/src", dir+"/new parent/-dst"
 		long := strings.Repeat("long", 60)
 		files := map[string]string{
-			"plain": "a", "empty": "", "run": "#!", "large": randomText(largeFile + 5), "hollow/": "", "a/b/c/deep": "d",
+			"plain": "a", "empty": "", "run": "#!", "large": randomText(1<<20 + 5), "hollow/": "", "a/b/c/deep": "d",
 			"fixed/file": "f", "was file": "w", "was folder/file": "x", "gone/deep/file": "g", long + "/" + long: "l",
 			"link": "-> plain", "dangling": "-> /no/\n//\nwhere\n", "was link": "-> a", "long link": "-> " + long,
 		}
@@ -244,7 +244,8 @@ func TestSudoAndOwners(t *testing.T) {
 	t.Parallel()
 	host, dir := newRig(t), sharedDir(t)
 	ctx, conn := t.Context(), host.login(t, "gnu@host")
-	build(t, dir, map[string]string{"src/small": "new", "src/large": randomText(largeFile), "src/fresh": "f"})
+	build(t, dir, map[string]string{"src/small": "new", "src/large": "", "src/fresh": "f"})
+	must(t, os.Truncate(dir+"/src/large", largeNear))
 	host.Run("mkdir -m 750 /srv/app; cd /srv/app; touch small large memory; chown sftp:busybox *")
 	if _, err := Push(ctx, conn, dir+"/src", "/srv/other", Options{}); !errors.Is(err, sshure.PathNotWritable) {
 		t.Errorf("without sudo: %v", err)
@@ -312,9 +313,10 @@ func TestPushKeepsKeyFilesStrict(t *testing.T) {
 
 func TestDeleteSparesOurOwnKeys(t *testing.T) {
 	dir := sharedDir(t)
-	conn := newRig(t).login(t, "gnu@host")
+	host := newRig(t)
 	t.Setenv("HOME", dir+"/home")
 	t.Setenv("SSHURE_STATE", dir+"/project/state")
+	conn := host.login(t, "gnu@host")
 	build(t, dir, map[string]string{"empty/": "", "home/.ssh/id": "key", "project/state/key": "key"})
 	before := snapshot(t, dir)
 	for _, dst := range []string{"/home", "/home/.ssh", "/project"} {

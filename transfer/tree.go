@@ -35,6 +35,10 @@ func (e entry) isLink() bool { return e.mode&fs.ModeSymlink != 0 }
 // special reports whether e is a device, socket or pipe.
 func (e entry) special() bool { return !e.mode.IsRegular() && !e.mode.IsDir() && !e.isLink() }
 
+// rewritten reports whether what was read of e before it became now may mix old
+// and new. A file that only grew is taken for a log.
+func (e entry) rewritten(now entry) bool { return now.size <= e.size && !now.mtime.Equal(e.mtime) }
+
 // unixMode returns the mode as chmod and tar take it.
 func (e entry) unixMode() int64 {
 	mode := int64(e.mode.Perm())

@@ -106,7 +106,7 @@ func parseKey(text string) (Entry, bool) {
 	if err != nil {
 		return Entry{}, false
 	}
-	key, err := ssh.ParsePublicKey(blob)
+	key, err := pubkey.Parse(blob)
 	if err != nil {
 		return Entry{}, false
 	}

@@ -138,3 +138,13 @@ func TestDeviceHoldsNoKeys(t *testing.T) {
 	s := newSite(t, sshuretest.Config{Accounts: []sshuretest.Account{sudoer(t)}, Lines: []string{"AuthorizedKeysFile .ssh/authorized_keys /dev/null"}})
 	s.ok("revoke", "--sudo", "web", "--key", newKey(t).Path)
 }
+
+// x/crypto reads no DSA keys, and the servers that take them are the likeliest to hold forgotten ones.
+func TestDSAKeyIsListedAndRevoked(t *testing.T) {
+	s := newSite(t, sshuretest.Config{Lines: []string{"PubkeyAcceptedAlgorithms +ssh-dss"}}, "PubkeyAcceptedAlgorithms +ssh-dss")
+	line := s.host.Run("ssh-keygen -q -t dsa -N '' -f /root/old; cat /root/old.pub")
+	s.host.WriteFile(keyFile, line+s.host.Key.Authorized(), 0o600)
+	s.says(s.ok("keys", "web"), strings.Fields(s.host.Run("ssh-keygen -lf /root/old.pub"))[1])
+	s.says(s.ok("revoke", "web", "--key", s.home.WriteFile("old.pub", line)), "it is refused")
+	s.fileIs(keyFile, s.host.Key.Authorized())
+}

@@ -47,19 +47,14 @@ func (h *hop) native(ctx context.Context, conn net.Conn) (*link, error) {
 }
 
 // handshake runs config over conn. As in ssh, ConnectTimeout lasts until the
-// server has shown its key.
+// server has given its version.
 func (h *hop) handshake(ctx context.Context, conn net.Conn, config login.Config) (session *login.Session, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	limit, verify := h.connectLimit(), config.Verify
+	limit := h.connectLimit()
 	timer := time.AfterFunc(limit, func() { cancel(timeUp(limit)) })
 	defer timer.Stop()
-	config.Verify = func(remote net.Addr, key ssh.PublicKey) (bool, error) {
-		if timer.Stop(); h.routeName() != "" {
-			remote = nil
-		}
-		return verify(remote, key)
-	}
+	config.OnVersion = func() { timer.Stop() }
 	session, h.evidence, err = login.Run(ctx, conn, config)
 	return session, err
 }
@@ -70,6 +65,9 @@ func (h *hop) loginConfig() login.Config {
 		Settings:          h.Settings,
 		HostKeyAlgorithms: h.check.Algorithms(),
 		Verify: func(remote net.Addr, key ssh.PublicKey) (bool, error) {
+			if h.routeName() != "" {
+				remote = nil
+			}
 			err := h.check.Verify(remote, key)
 			return h.check.Suspect(), err
 		},

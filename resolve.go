@@ -129,7 +129,7 @@ func (c *Client) configure(ctx context.Context, t *Target, depth int) error {
 	t.Jumps = nil
 	via := t.host.Via
 	if from := t.Settings.Origin(sshconfig.ProxyJump); via == nil || from.File == fromFlags {
-		via = chain(t.Settings.Jumps())
+		via = lastJump(t.Settings.Jumps())
 	}
 	if via == nil {
 		return nil
@@ -164,13 +164,18 @@ func (t *Target) ownAgent() bool {
 	return agent != "" && agent != "SSH_AUTH_SOCK"
 }
 
-// chain returns the last of the jump hosts, reached through those before it. As in
-// ssh, only the first keeps a ProxyJump or ProxyCommand of its own.
-func chain(jumps []sshconfig.Target) (last *Host) {
-	for _, jump := range jumps {
-		last = &Host{Name: sshconfig.Target{Host: jump.Host}.String(), User: jump.User, Port: jump.Port, Via: last, Origin: fromProxyJump}
+// lastJump returns the last of the jump hosts. As in ssh, those before it take the
+// place of its own ProxyJump or ProxyCommand.
+func lastJump(jumps []sshconfig.Target) *Host {
+	if len(jumps) == 0 {
+		return nil
 	}
-	return last
+	last := jumps[len(jumps)-1]
+	var before []string
+	for _, jump := range jumps[:len(jumps)-1] {
+		before = append(before, literal(jump.String()))
+	}
+	return &Host{Name: sshconfig.Target{Host: last.Host}.String(), User: last.User, Port: last.Port, Jump: strings.Join(before, ","), Origin: fromProxyJump}
 }
 
 func (c *Client) config(path string) (*sshconfig.Config, error) {

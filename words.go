@@ -43,7 +43,7 @@ func (t *Target) sshWords() string {
 }
 
 func (t *Target) routeFlags() (flags string) {
-	if t.given(sshconfig.ProxyJump) || t.host.Origin == fromProxyJump && t.host.Via != nil {
+	if t.given(sshconfig.ProxyJump) {
 		var hops []string
 		for _, jump := range t.Jumps {
 			hops = append(hops, sshconfig.Target{User: jump.host.User, Host: jump.query.Host, Port: jump.host.Port}.String())

@@ -60,7 +60,7 @@ func Replace(ctx context.Context, path string, host Host) error {
 // that hold other keys, and returns those to take the name from.
 func edit(ctx context.Context, path string, host Host, choose func(others []Entry, known bool) ([]Entry, error)) error {
 	name := strings.ToLower(host.Name)
-	if name == "" || strings.ContainsAny(name, `@?*#|!,'"\`) || strings.ContainsFunc(name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
+	if name == "" || strings.ContainsAny(name[:1], "@#|!") || strings.ContainsAny(name, `?*,'"\`) || strings.ContainsFunc(name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
 		return fmt.Errorf("the name %q cannot be written to known_hosts", host.Name)
 	}
 	info, err := os.Stat(path)

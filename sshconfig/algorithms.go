@@ -41,7 +41,8 @@ var exchanges = family{
 	defaults: defaultExchanges,
 	all: defaultExchanges + ",diffie-hellman-group1-sha1,diffie-hellman-group14-sha1," +
 		"diffie-hellman-group-exchange-sha1,mlkem768nistp256-sha256",
-	foreign: "mlkem1024nistp384-sha384,sntrup4591761x25519-sha512@tinyssh.org",
+	foreign: "mlkem1024nistp384-sha384,sntrup4591761x25519-sha512@tinyssh.org,gss-gex-sha1-,gss-group1-sha1-," +
+		"gss-group14-sha1-,gss-group14-sha256-,gss-group16-sha512-,gss-nistp256-sha256-,gss-curve25519-sha256-",
 }
 
 const defaultSignatures = "ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521," +

@@ -28,6 +28,10 @@ const (
 	asJumps                   // the same five, in each hop
 )
 
+// TokenScheme starts an IdentityFile that is no path, and in which % is no token. Red
+// Hat's ssh takes such a URI for a key on a smart card.
+const TokenScheme = "pkcs11:"
+
 const proxyTokens = "hknpr"
 
 // tokens gives the text of a % token, and whether there is such a token.
@@ -121,6 +125,10 @@ func (s *Settings) expandValues(onUse bool) error {
 		for _, v := range set.values {
 			if sp.merge == addNew && isNone(v) {
 				continue // It names no file, but still turns the defaults off.
+			}
+			if sp.keyword == IdentityFile && strings.HasPrefix(v.Text, TokenScheme) {
+				values = append(values, v)
+				continue
 			}
 			text, err := s.expandValue(sp.expand, v.Text)
 			if err != nil {

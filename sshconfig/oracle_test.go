@@ -201,6 +201,8 @@ func TestOlderAndVendorConfigsLoad(t *testing.T) {
 		"HostKeyAlgorithms +ssh-dss\nPubkeyAcceptedKeyTypes +ssh-dss",
 		"SetEnv FULL=100% PS1=${SSHURE_UNSET}\nUser a%z\nInclude DIR/100%",
 		"ServerAliveInterval 1s1s",
+		"KexAlgorithms gss-gex-sha1-,gss-curve25519-sha256-,curve25519-sha256",
+		"IdentityFile pkcs11:id=%01",
 	} {
 		if !system.compare(t, call{config: write(t, dir, "config", text), host: "web"}) {
 			t.Errorf("both refuse %q", text)

@@ -115,6 +115,13 @@ func TestUnusualServers(t *testing.T) {
 	matrix(t, []setUp{
 		preamble("a long line before the version", strings.Repeat("not SSH- ", 900)+"\r\n"),
 		preamble("many lines before the version", strings.Repeat(strings.Repeat("x", 200)+"\n", 1023)),
+		{"a key exchange that outlasts ConnectTimeout", debian, func(w *world) {
+			// The proxy gives the server's own version at once, and the rest late.
+			host := w.host(w.key())
+			version, _, _ := strings.Cut(w.run("sh", "-c", `echo | "$0" 127.0.0.1 "$1"`, sshuretest.Program(w.T, "nc.openbsd"), fmt.Sprint(host.Port)), "\n")
+			proxy := w.WriteFile("proxy", fmt.Sprintf("echo '%s'; sleep 6; %s \"$@\" | { read -r version; exec cat; }", version, sshuretest.Program(w.T, "nc.openbsd")))
+			w.Add("h", host, "ConnectTimeout 5", "ProxyCommand sh "+proxy+" %h %p")
+		}},
 		{"a long version line", debian, func(w *world) {
 			w.Add("h", w.host(w.key(), "VersionAddendum "+strings.Repeat("x", 250)))
 			w.systemSSH = "version line"
@@ -142,6 +149,13 @@ func TestUnusualConfigurations(t *testing.T) {
 			w.WriteFile(".ssh/port.conf", fmt.Sprintln("Port", host.Port))
 			w.WriteFile("user.conf", "User alice\n")
 			w.Add("h", host, "Port 1", "User nobody")
+		}},
+		{"a chain under a pattern that its last hop fits", debian, func(w *world) {
+			inner := w.host(w.key())
+			w.Append("Host h 127.0.0.1", fmt.Sprintf("  ProxyJump outer,alice@127.0.0.1:%d", inner.Port))
+			w.Add("outer", w.host(w.key()))
+			w.Add("127.0.0.1", inner)
+			w.Add("h", w.host(w.key()))
 		}},
 		{"a jump host has no session", debian, func(w *world) {
 			w.Append("Match originalhost jump !sessiontype none", "  Port 1")

@@ -45,6 +45,12 @@ func TestOtherServers(t *testing.T) {
 	}
 }
 
+func TestNewHostKeys(t *testing.T) {
+	r := newRig(t, sshuretest.Config{}, "StrictHostKeyChecking accept-new")
+	r.both(`rm -f new; $SSH -o UserKnownHostsFile=new -o HostKeyAlias=me@box web true; cut -d' ' -f1 new`, "me@box\n")
+	r.both(`$SSH -o UserKnownHostsFile=/dev/null/new web true 2>&1 | wc -l`, "1\n")
+}
+
 func TestBanner(t *testing.T) {
 	r := newRig(t, sshuretest.Config{Lines: []string{"Banner /etc/banner"}, Setup: `printf 'Keep out\033[2J\n' >/etc/banner`})
 	if got := r.ours("web", "true").Stderr; got != `Keep out\x1b[2J`+"\n" {
@@ -122,6 +128,7 @@ func TestAgentForwarding(t *testing.T) {
 	r.Setenv("OTHER", sshuretest.NewAgent(t, other).Socket)
 	const list = ` web 'ssh-add -l 2>/dev/null' | cut -d' ' -f2`
 	r.both(`$SSH`+list, "")
+	r.both(`SSH_AUTH_SOCK=/gone $SSH -A web 'echo "[$SSH_AUTH_SOCK]"'`, "[]\n")
 	r.both(`$SSH -A`+list, key.Fingerprint()+"\n")
 	r.both(`$SSH -o ForwardAgent=$OTHER`+list, other.Fingerprint()+"\n")
 	r.both(`$SSH -o 'ForwardAgent=$OTHER'`+list, other.Fingerprint()+"\n")

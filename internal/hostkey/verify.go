@@ -87,10 +87,17 @@ func (c *Check) decide(f finding, key ssh.PublicKey) error {
 	}
 	if f.addressNew && (f.update || c.added) {
 		if err := c.write(f.address, key, false); err != nil {
-			c.warnings = append(c.warnings, fmt.Sprintf("the host key of %s was not recorded: %v", f.address, err))
+			c.warnings = append(c.warnings, notRecorded(f.address, err))
 		}
 	}
 	return nil
+}
+
+// NotRecorded is in the warning about a new key that could not be saved.
+const NotRecorded = "was not recorded"
+
+func notRecorded(name string, err error) string {
+	return fmt.Sprintf("the host key of %s %s: %v", name, NotRecorded, err)
 }
 
 // admit applies the policy to a key that nothing on file vouches for or against.
@@ -121,7 +128,7 @@ func (c *Check) admit(problem *Error) error {
 		return c.refuse(Changed, problem.Key, conflict.Entry.Where(), "the host key of %s is %s, but another login has just recorded %s", c.name, Describe(problem.Key), Describe(conflict.Entry.Key))
 	} else if err != nil {
 		c.suspect = ok
-		c.warnings = append(c.warnings, fmt.Sprintf("the host key of %s was not recorded: %v", c.name, err))
+		c.warnings = append(c.warnings, notRecorded(c.name, err))
 	}
 	c.added = err == nil
 	return nil

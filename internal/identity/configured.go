@@ -36,6 +36,11 @@ func (s *Sources) identityFiles() []*Identity {
 		if path == os.DevNull || strings.EqualFold(path, "none") {
 			continue
 		}
+		if strings.HasPrefix(path, sshconfig.TokenScheme) {
+			// The rest of the URI may hold the PIN.
+			ids = append(ids, &Identity{Kind: File, Name: "a PKCS#11 URI", Origin: from, Err: ErrForeign})
+			continue
+		}
 		file, pub := s.Files.load(path), s.Files.load(path+".pub").public
 		id := s.fromFile(file, from)
 		if file.public == nil {

@@ -13,8 +13,9 @@ import (
 const defaultAgent = `\\.\pipe\openssh-ssh-agent`
 
 func dialAgent(ctx context.Context, path string) (net.Conn, error) {
-	if pipe := filepath.FromSlash(path); strings.HasPrefix(pipe, `\\.\pipe\`) {
-		return winio.DialPipeContext(ctx, pipe)
+	// ssh_config reads two backslashes as one.
+	if name, ok := strings.CutPrefix(strings.TrimLeft(filepath.FromSlash(path), `\`), `.\pipe\`); ok && !strings.HasPrefix(path, ".") {
+		return winio.DialPipeContext(ctx, `\\.\pipe\`+name)
 	}
 	return new(net.Dialer).DialContext(ctx, "unix", path)
 }

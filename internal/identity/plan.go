@@ -3,6 +3,7 @@ package identity
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -42,7 +43,7 @@ func (s *Sources) Rest(ctx context.Context, b *Binding) []*Identity {
 	var inAgent, named, unnamed []*Identity
 	if path := AgentPath(s.Settings); path != "" {
 		var err error
-		if inAgent, err = agentIdentities(ctx, path, b); err != nil && path != defaultAgent {
+		if inAgent, err = agentIdentities(ctx, path, b); err != nil && (path != defaultAgent || !errors.Is(err, fs.ErrNotExist)) {
 			named = append(named, &Identity{Kind: Agent, Name: path, Origin: origin(s.Settings.Origin(sshconfig.IdentityAgent)), Err: err})
 		}
 	}

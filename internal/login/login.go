@@ -53,6 +53,8 @@ type Config struct {
 	Foreign func(methods []string) string
 	HaveSSH func() bool
 
+	// OnVersion is called when the server starts its version line.
+	OnVersion func()
 	// OnReady is called when the server has listed its methods, or has asked for none.
 	OnReady  func(*Evidence)
 	OnOffer  func(*Offer)
@@ -162,7 +164,7 @@ func Run(ctx context.Context, conn net.Conn, config Config) (*Session, *Evidence
 	}
 
 	stop := context.AfterFunc(ctx, func() { _ = h.wire.Close() })
-	c, channels, requests, err := ssh.NewClientConn(&pastPreamble{Wire: h.wire}, config.Settings.HostName, clientConfig)
+	c, channels, requests, err := ssh.NewClientConn(&pastPreamble{Wire: h.wire, found: config.OnVersion}, config.Settings.HostName, clientConfig)
 	if err == nil {
 		if h.Methods == nil {
 			h.ready(c, c.(ssh.AlgorithmsConnMetadata).Algorithms(), nil)

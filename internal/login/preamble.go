@@ -12,7 +12,8 @@ const versionPrefix = "SSH-"
 // on a line of more than 255 bytes there, where ssh takes 8192.
 type pastPreamble struct {
 	*Wire
-	rest io.Reader
+	rest  io.Reader
+	found func()
 }
 
 func (c *pastPreamble) Read(p []byte) (int, error) {
@@ -20,6 +21,7 @@ func (c *pastPreamble) Read(p []byte) (int, error) {
 		if err := c.skip(); err != nil {
 			return 0, err
 		}
+		c.found()
 		c.rest = io.MultiReader(strings.NewReader(versionPrefix), c.Wire)
 	}
 	return c.rest.Read(p)

@@ -189,7 +189,7 @@ func (c *call) addIdentity(path string) {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		path = filepath.Join(sshconfig.Home(), rest)
 	}
-	if _, err := os.Stat(path); err != nil && !strings.HasPrefix(path, "~") {
+	if _, err := os.Stat(path); err != nil && !strings.HasPrefix(path, "~") && !strings.HasPrefix(path, sshconfig.TokenScheme) {
 		c.warnings = append(c.warnings, fmt.Sprintf("Warning: Identity file %s not accessible: %v.", path, errors.Unwrap(err)))
 		return
 	}

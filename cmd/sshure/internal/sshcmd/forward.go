@@ -126,9 +126,12 @@ func (s *session) forwardAgent(ctx context.Context, channel ssh.Channel) {
 	case isVariable:
 		path = os.Getenv(name)
 	}
-	if path == "" {
+	// Scripts on the host take SSH_AUTH_SOCK for a sign that there is an agent.
+	agent, err := identity.DialAgent(ctx, path, nil)
+	if err != nil {
 		return
 	}
+	_ = agent.Close()
 	opens := s.conn.SSH().HandleChannelOpen("auth-agent@openssh.com")
 	go func() {
 		for open := range opens {

@@ -92,6 +92,9 @@ func (w *watcher) headline(e *sshure.LoginError, s *sshconfig.Settings) string {
 	case sshure.NameNotFound:
 		return fmt.Sprintf("ssh: Could not resolve hostname %s: Name or service not known\n", name)
 	case sshure.ConnectionRefused:
+		if !e.Certain {
+			return ""
+		}
 		return fmt.Sprintf("ssh: connect to host %s: Connection refused\n", where)
 	case sshure.ConnectionTimeout:
 		return fmt.Sprintf("ssh: connect to host %s: Connection timed out\n", where)

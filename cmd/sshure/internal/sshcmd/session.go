@@ -18,6 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/hostkey"
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/internal/pubkey"
@@ -78,6 +79,10 @@ func (s *session) warn() {
 		s.log.printf(at, "%s", keyChanged)
 	}
 	for _, warning := range info.Warnings {
+		at := at
+		if strings.Contains(warning, hostkey.NotRecorded) {
+			at = min(at, levelInfo)
+		}
 		s.log.printf(at, "Warning: %s", warning)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"strings"
 )
@@ -103,9 +102,6 @@ func startExport(ctx context.Context, paths []string) (*export, error) {
 	}
 	if err != nil {
 		return nil, err
-	}
-	if pipe, ok := stdout.(*os.File); ok {
-		widen(pipe)
 	}
 	reply := &decoder{Reader: bufio.NewReader(stdout)}
 	reply.number()

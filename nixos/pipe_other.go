@@ -1,7 +1,0 @@
-//go:build !linux
-
-package nixos
-
-import "os"
-
-func widen(*os.File) {}

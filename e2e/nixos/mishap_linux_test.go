@@ -82,7 +82,7 @@ func TestMishapsLeaveAWholeSystem(t *testing.T) {
 	}{
 		{name: "recording the old system", program: "ln", script: `case $* in *gcroots*/running) ` + pause + `;; esac`},
 		{name: "activation", setting: "onActivate=" + pause},
-		{name: "proof", setting: "onActivate=echo '" + pause + "' >/etc/ssh/sshrc"},
+		{name: "proof", setting: "onActivate=mkdir -p /root/.ssh; echo 'touch /paused; until [ -e /go ]; do sleep 0.1; done' >/root/.ssh/rc"},
 		{name: "setting the profile", program: "nix-env", script: pause, stays: true},
 		{name: "commit", setting: "onBootLoader=" + pause, stays: true},
 		{name: "undo", setting: "onActivate=touch /failed; false", program: "systemctl", script: `[ "$1" != reset-failed ] || ! rm /failed 2>/dev/null || ` + pause},
@@ -108,7 +108,7 @@ func TestMishapsLeaveAWholeSystem(t *testing.T) {
 					want = next
 				}
 				s.whole(want)
-				s.AwaitSSH("box", "rm -f /paused /go /etc/ssh/sshrc")
+				s.AwaitSSH("box", "rm -f /paused /go .ssh/rc")
 			}
 		})
 	}

@@ -75,8 +75,9 @@ func TestFileThatChangesDuringAPull(t *testing.T) {
 			build(t, dir, map[string]string{"file": string(make([]byte, largeFar))})
 			far, from, err := survey(t.Context(), conn, Options{}, dir+"/file", nil, true)
 			must(t, err)
-			p, err := newPlan(from, newTree(dir+"/copy"), "file", false, Options{})
+			p, err := newPlan(from, newTree(dir+"/copy"), "file", false)
 			must(t, err)
+			must(t, p.decide(t.Context(), far, Options{}))
 			must(t, os.WriteFile(dir+"/file", make([]byte, size), 0o644))
 			err = pullInto(t.Context(), far, p)
 			if _, missing := os.Stat(dir + "/copy"); (missing == nil) != want || !want && !strings.Contains(fmt.Sprint(err), "changed") {

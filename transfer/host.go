@@ -22,6 +22,8 @@ type host interface {
 	send(ctx context.Context, p *plan) error
 	// fetch copies regular files from the host to their stages.
 	fetch(ctx context.Context, p *plan, files []item, dst localFolder) error
+	// sums returns the SHA-256 of as many of the files as it can, in hexadecimal.
+	sums(ctx context.Context, names []string) map[string]string
 	close()
 }
 
@@ -89,7 +91,10 @@ func push(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 		return Result{}, err
 	}
 
-	p, err := newPlan(from, to, base, strings.HasSuffix(dst, "/"), options)
+	p, err := newPlan(from, to, base, strings.HasSuffix(dst, "/"))
+	if err == nil {
+		err = p.decide(ctx, far, options)
+	}
 	if err != nil {
 		return Result{}, err
 	}

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -162,7 +163,11 @@ func pullInto(ctx context.Context, from host, p *plan) error {
 			return err
 		}
 	}
-	if err := os.MkdirAll(p.root, 0o777); err != nil {
+	mode := fs.ModePerm
+	if p.top == "." { // a private tree is private from the start
+		mode = p.from.entries["."].mode.Perm() | 0o700
+	}
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(p.root), fs.ModePerm), os.MkdirAll(p.root, mode)); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(p.root)

@@ -1,6 +1,8 @@
 package transfer
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"fmt"
 	"io/fs"
@@ -39,6 +41,7 @@ func (it item) depth() int {
 type plan struct {
 	from, to *tree
 	root     string // the folder that all names are relative to
+	top      string // what the source's root is called below it
 	stage    string // the name of every stage
 	meter    *Meter
 	result   Result
@@ -52,61 +55,69 @@ type plan struct {
 	finish  []item // folders that need their mode and time, children first
 }
 
-// newPlan compares the trees. base is the source's own name, and into says that
-// the destination is meant as a folder.
-func newPlan(from, to *tree, base string, into bool, options Options) (*plan, error) {
-	p := &plan{from: from, to: to, root: to.root, stage: newStageName(), meter: options.Meter, moves: map[string][]string{}}
-	if p.meter == nil {
-		p.meter = new(Meter)
-	}
-	top := "." // what the source's root is called below the plan's
+// newPlan settles where the copy goes. base is the source's own name, and into says
+// that the destination is meant as a folder.
+func newPlan(from, to *tree, base string, into bool) (*plan, error) {
+	p := &plan{from: from, to: to, root: to.root, top: ".", stage: newStageName(), moves: map[string][]string{}}
 	switch root := to.entries["."]; {
 	case root.special(), path.Dir(to.root) == "/dev" && !to.isDir(): // /dev/stdout may pass for a file
 		return nil, fmt.Errorf("%s is neither a file nor a folder", to.root)
 	case to.exists() && !to.isDir() && (from.isDir() || into):
 		return nil, fmt.Errorf("%s is not a folder", to.root)
 	case !from.isDir() && (to.isDir() || into):
-		top = base
+		p.top = base
 	case !from.isDir() || !to.exists() && to.home != "":
 		// The copy itself is renamed into place. Not so a local tree, whose root is
 		// the fence around what a host sends.
-		p.root, top = hostPath(path.Dir(filepath.ToSlash(to.root))), path.Base(filepath.ToSlash(to.root))
+		p.root, p.top = hostPath(path.Dir(filepath.ToSlash(to.root))), path.Base(filepath.ToSlash(to.root))
 		if to.home == "" {
 			p.root = filepath.Dir(to.root)
 		}
 		if to.exists() {
-			to.entries = map[string]entry{top: root}
+			to.entries = map[string]entry{p.top: root}
 		}
 	}
-	options.Delete = options.Delete && from.isDir()
-	wanted, err := p.compare(top, options)
+	return p, nil
+}
+
+// decide compares the trees, one of which is on far.
+func (p *plan) decide(ctx context.Context, far host, options Options) error {
+	p.meter = cmp.Or(options.Meter, new(Meter))
+	options.Delete = options.Delete && p.from.isDir()
+	var unproven map[string]bool
+	if !options.Force {
+		if unproven = p.unproven(ctx, far); ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+	wanted, err := p.compare(unproven, options)
 	if err == nil {
 		err = p.clear(wanted, options)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	p.attributes(wanted)
 	if !options.DryRun {
 		p.meter.total.Add(p.result.Bytes)
 	}
-	return p, nil
+	return nil
 }
 
 func newStageName() string { return ".sshure-" + rand.Text()[:16] }
 
 // compare finds what to copy, and returns all that the destination should hold.
-func (p *plan) compare(top string, options Options) (map[string]entry, error) {
+func (p *plan) compare(unproven map[string]bool, options Options) (map[string]entry, error) {
 	wanted := make(map[string]entry, len(p.from.entries))
 	stagedAt := map[string]string{} // of new folders
 	for _, from := range p.from.names() {
 		it := item{entry: p.from.entries[from], name: from, from: from}
 		shown := from
-		if top != "." {
-			it.name = path.Join(top, from)
+		if p.top != "." {
+			it.name = path.Join(p.top, from)
 		}
 		if !p.from.isDir() {
-			shown = top
+			shown = p.top
 		}
 		if it.special() {
 			p.result.Skipped = append(p.result.Skipped, shown)
@@ -118,8 +129,7 @@ func (p *plan) compare(top string, options Options) (map[string]entry, error) {
 		wanted[it.name] = it.entry
 		old, exists := p.to.entries[it.name]
 		sameKind := exists && old.mode.Type() == it.mode.Type()
-		sameData := it.isLink() && it.link == old.link ||
-			it.mode.IsRegular() && it.size == old.size && sameTime(it.mtime, old.mtime) && !options.Force
+		sameData := it.isLink() && it.link == old.link || it.looksLike(old) && !options.Force && !unproven[from]
 		switch {
 		case it.name == ".":
 			continue
@@ -168,17 +178,22 @@ func (p *plan) clear(wanted map[string]entry, options Options) error {
 		return fmt.Errorf("refusing to delete from %s, which is the root of the file system", p.to.root)
 	}
 	gone := map[string]bool{}
-	for _, name := range p.to.names() {
+	var doubtful []string
+	for name, old := range p.to.entries {
+		if want, keep := wanted[name]; name != "." && (!keep || want.mode.IsDir() != old.mode.IsDir()) {
+			doubtful = append(doubtful, name)
+		}
+	}
+	slices.Sort(doubtful) // a folder before its contents
+	for _, name := range doubtful {
 		old, inside := p.to.entries[name], gone[path.Dir(name)]
 		want, keep := wanted[name]
 		switch {
-		case name == ".":
-			continue
 		case inside && !options.Delete:
 			return fmt.Errorf("%s is a folder with files in it where the source has none; use --delete to replace it", path.Join(p.root, path.Dir(name)))
 		case keep && want.mode.IsDir() && old.isLink() && p.to.real == "/":
 			return fmt.Errorf("/%s is a link that the system may need, where the source has a folder", name)
-		case keep && want.mode.IsDir() == old.mode.IsDir(), !keep && !options.Delete:
+		case !keep && !options.Delete:
 			continue
 		case old.mode.IsDir() && p.to.partial && !options.Delete:
 			return fmt.Errorf("%s is a folder that may have files in it where the source has none; use --delete to replace it", path.Join(p.root, name))

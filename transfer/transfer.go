@@ -128,7 +128,10 @@ func Pull(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 		return Result{}, err
 	}
 	to.ownKeys = ownKeys(conn.Client())
-	p, err := newPlan(from, to, base, strings.HasSuffix(filepath.ToSlash(dst), "/"), options)
+	p, err := newPlan(from, to, base, strings.HasSuffix(filepath.ToSlash(dst), "/"))
+	if err == nil {
+		err = p.decide(ctx, host, options)
+	}
 	if err != nil {
 		return Result{}, err
 	}

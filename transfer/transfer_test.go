@@ -225,6 +225,29 @@ func TestFile(t *testing.T) {
 	})
 }
 
+func TestFixedTimesHideNoChange(t *testing.T) {
+	eachWay(t, func(t *testing.T, dir string, copy func(string, string, Options) (Result, error)) {
+		var result Result
+		for _, version := range []string{"1.0", "1.1"} {
+			for name, content := range map[string]string{"same": "same", "a/version": version, "odd\nname": version} {
+				build(t, dir+"/src", map[string]string{name: content})
+				must(t, os.Chtimes(dir+"/src/"+name, time.Unix(1, 0), time.Unix(1, 0)))
+			}
+			_, err := copy(dir+"/src/a/version", dir+"/single", Options{})
+			if got, _ := os.ReadFile(dir + "/single"); err != nil || string(got) != version {
+				t.Errorf("got %q, %v, want %q", got, err, version)
+			}
+			result, err = copy(dir+"/src", dir+"/dst", Options{})
+			must(t, err)
+			expectCopy(t, dir+"/src", dir+"/dst")
+		}
+		overSFTP := strings.Contains(t.Name(), "sftp") || strings.Contains(t.Name(), "notar")
+		if slices.Contains(result.Copied, "same") != overSFTP {
+			t.Errorf("copied %q", result.Copied)
+		}
+	})
+}
+
 func TestHostWithoutStat(t *testing.T) {
 	t.Parallel()
 	conn, dir := newRig(t).login(t, "bare@host"), sharedDir(t)
@@ -354,7 +377,7 @@ func TestUnreadableFolderIsNotReplaced(t *testing.T) {
 func TestStandardOutputIsNotReplaced(t *testing.T) {
 	from, to := newTree("file"), newTree("/dev/stdout")
 	from.entries["."], to.entries["."] = entry{size: 1}, entry{}
-	if _, err := newPlan(from, to, "file", false, Options{}); err == nil {
+	if _, err := newPlan(from, to, "file", false); err == nil {
 		t.Error("the link in /dev would be replaced")
 	}
 }

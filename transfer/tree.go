@@ -35,6 +35,11 @@ func (e entry) isLink() bool { return e.mode&fs.ModeSymlink != 0 }
 // special reports whether e is a device, socket or pipe.
 func (e entry) special() bool { return !e.mode.IsRegular() && !e.mode.IsDir() && !e.isLink() }
 
+// looksLike reports whether both are files of one size and time.
+func (e entry) looksLike(other entry) bool {
+	return e.mode.IsRegular() && other.mode.IsRegular() && e.size == other.size && sameTime(e.mtime, other.mtime)
+}
+
 // rewritten reports whether what was read of e before it became now may mix old
 // and new. A file that only grew is taken for a log.
 func (e entry) rewritten(now entry) bool { return now.size <= e.size && !now.mtime.Equal(e.mtime) }
@@ -94,8 +99,10 @@ func (t *tree) add(name string, e entry) error {
 	switch {
 	case len(t.entries)+len(t.stages) >= maxEntries:
 		return fmt.Errorf("%s has more than %d entries", t.root, maxEntries)
+	case len(name) > maxName:
+		return fmt.Errorf("%s has a path longer than the limit of %d bytes: %.80q", t.root, maxName, name)
 	case name == "." && !again:
-	case again, base == "", base == ".", base == "..", strings.HasPrefix(name, "./"), len(name) > maxName,
+	case again, base == "", base == ".", base == "..", strings.HasPrefix(name, "./"),
 		strings.Contains(name, "\x00"), !t.entries[dir].mode.IsDir():
 		return fmt.Errorf("the listing of %s has the impossible name %.200q", t.root, name)
 	case e.mode.IsDir() && stageName.MatchString(base):

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/sshure/sshure"
@@ -97,7 +98,7 @@ func (c copied) text() string {
 		}
 	}
 	count(c.Copied, "copied ("+byteCount(c.Bytes)+")")
-	count(c.Created, "new "+map[bool]string{true: "folder", false: "folders"}[c.Created == 1])
+	count(c.Created, english.PluralWord(c.Created, "new folder", ""))
 	count(c.Updated, "with a new mode")
 	count(c.Deleted, "deleted")
 	count(c.Unchanged, "unchanged")

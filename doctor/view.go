@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -14,13 +13,12 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/authkeys"
-	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/internal/sshd"
 )
 
-//go:embed files.sh
-var filesScript string
+//go:embed view.sh
+var viewScript string
 
 // A view is an account as sshd sees it.
 type view struct {
@@ -76,7 +74,7 @@ func look(ctx context.Context, conn *sshure.Conn, user string, sudo bool) (*view
 	v.keyFiles = server.KeyFiles(v.account)
 	paths := append(slices.Clone(v.keyFiles), v.path("TrustedUserCAKeys"), v.path("AuthorizedPrincipalsFile"))
 	paths = slices.DeleteFunc(paths, func(name string) bool { return name == "" })
-	cmd := conn.Shell(ctx, filesScript, append([]string{user, v.account.Home, v.account.Shell}, paths...)...)
+	cmd := conn.Shell(ctx, viewScript, append([]string{user, v.account.Home, v.account.Shell}, paths...)...)
 	cmd.Sudo = sudo
 	out, err := output(cmd)
 	if err != nil {
@@ -187,43 +185,4 @@ func (v *view) expiry(l keyLine) (time.Time, bool) {
 		t = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, v.zone)
 	}
 	return t, ok
-}
-
-// permissions says why sshd would not use f, or returns nil.
-func (v *view) permissions(f *file) *sshure.Diagnosis {
-	var doubtful *sshure.Diagnosis
-	strict := v.settings.Get("StrictModes") != "no"
-	for _, m := range f.chain {
-		path := escape.Word(m.path)
-		owned := m.uid == v.account.UID
-		// sshd opens the file as the account.
-		access := m.bits[7:10]
-		if owned {
-			access = m.bits[1:4]
-		} else if slices.Contains(v.groups, m.gid) {
-			access = m.bits[4:7]
-		}
-		closed := m.bits[0] == 'd' && !strings.ContainsAny(access, "xst") || m.bits[0] != 'd' && access[0] != 'r'
-		switch {
-		case closed && v.account.UID != 0 && !strings.HasSuffix(m.bits, "+"):
-			fix := "chmod a+rX " + path
-			if v.home != "/" && strings.HasPrefix(m.path+"/", v.home+"/") {
-				fix = "chown " + escape.Word(v.account.Name) + " " + path + " && chmod u+rX " + path
-			}
-			return found(sshure.BadPermissions, "on the host: "+fix, "%s cannot read %s, which is %s and belongs to uid %d", v.account.Name, m.path, m.bits, m.uid)
-		case !strict:
-		case !owned && m.uid != 0:
-			return found(sshure.BadPermissions, "on the host: chown "+escape.Word(v.account.Name)+" "+path, "%s belongs to uid %d, so sshd ignores %s", m.path, m.uid, f.path)
-		case m.bits[5] == 'w' || m.bits[8] == 'w':
-			d := found(sshure.BadPermissions, "on the host: chmod go-w "+path, "%s is writable by others (%s), so sshd ignores %s", m.path, m.bits, f.path)
-			// Debian's sshd lets a group write if the owner is its only member.
-			if m.bits[8] == 'w' || !v.debian || !v.ownGroup || len(v.groups) == 0 || m.gid != v.groups[0] {
-				return d
-			}
-			d.Certain = false
-			doubtful = cmp.Or(doubtful, d)
-		}
-		strict = strict && m.path != v.home
-	}
-	return doubtful
 }

@@ -131,6 +131,7 @@ func (h *hop) system(ctx context.Context, conn net.Conn) (*link, error) {
 	m, log, err := master.Start(ctx, config)
 	e := h.readLog(ctx, wire.Opening(), log, err == nil)
 	if err != nil {
+		e.Closed = e.Methods != nil && !log.Denied() && ctx.Err() == nil
 		if passwordSent.Load() {
 			e.Offers = append(e.Offers, &login.Offer{Method: login.Password, Sent: true, Refused: log.Denied()})
 		}

@@ -37,7 +37,7 @@ func (h *hop) readLog(ctx context.Context, opening login.Opening, log master.Log
 			id, accepted = identity.PublicOnly(unasked[probe]), false
 			unasked = slices.Delete(unasked, probe, probe+1)
 		}
-		o := &login.Offer{Method: login.PublicKey, Identity: id, Probe: probe >= 0, Sent: true, Known: key.Known, Accepted: accepted, Refused: !key.Known}
+		o := &login.Offer{Method: login.PublicKey, Identity: id, Probe: probe >= 0, Sent: true, Known: key.Known, Accepted: accepted, Refused: key.Refused}
 		if key.Known && !accepted && id.Kind == identity.Memory {
 			o.Err = identity.ErrNoPrivateKey
 		}

@@ -66,3 +66,17 @@ func TestRevokedKeyLetThroughByTheSystemSSHIsSuspect(t *testing.T) {
 		t.Errorf("the host is not suspect: %v", err)
 	}
 }
+
+func TestALinkLostUnderTheSystemSSHIsNoRefusal(t *testing.T) {
+	t.Parallel()
+	// The host ends the connection when it is asked about a key.
+	host := sshuretest.NewSSHD(t, sshuretest.Config{
+		Setup: `printf '#!/bin/sh\nkill $PPID\n' >/etc/ssh/end; chmod 755 /etc/ssh/end`,
+		Lines: []string{sntrupOnly, "AuthorizedKeysFile none", "AuthorizedKeysCommand /etc/ssh/end", "AuthorizedKeysCommandUser root"},
+	})
+	home := sshuretest.NewHome(t)
+	home.Add("h", host)
+	if _, err := clientIn(t, home).Login(t.Context(), "h"); !errors.Is(err, sshure.ConnectionRefused) {
+		t.Error(err)
+	}
+}

@@ -87,12 +87,6 @@ type Config struct {
 	results  map[execKey]*execResult
 }
 
-// An inclusion is one argument of Include, with its tokens expanded.
-type inclusion struct {
-	pattern string
-	system  bool
-}
-
 // Load reads path as ssh -F does. With "" it reads the user's file and then
 // the system's, either of which may be missing, and with "none" nothing.
 // An Include passes over the files in omit, by whatever path it names them.
@@ -135,125 +129,6 @@ func readFile(path string, system, private bool) (*file, error) {
 		return nil, errorAt(Origin{}, "%w", err)
 	}
 	return parseFile(path, string(text), system)
-}
-
-// readIncludes reads the files that f includes whatever the host, so that Load
-// reports their errors.
-func (c *Config) readIncludes(f *file, depth int, done map[*file]bool) error {
-	for _, i := range f.index.always {
-		for _, l := range f.blocks[i].lines {
-			for _, pattern := range l.includes {
-				if hasTokens(pattern) {
-					continue
-				}
-				files, err := c.include(inclusion{pattern, f.system}, l.origin, depth)
-				for _, inner := range files {
-					if err == nil && !done[inner] {
-						err = c.readIncludes(inner, depth+1, done)
-						done[inner] = true
-					}
-				}
-				if err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// include returns the files named by an Include that stands depth files deep.
-func (c *Config) include(in inclusion, origin Origin, depth int) ([]*file, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	files, ok := c.included[in]
-	if !ok {
-		paths, err := c.glob(in)
-		if err != nil {
-			return nil, errorAt(origin, "Include: %w", err)
-		}
-		for _, path := range paths {
-			if c.omits(path) {
-				c.omitted = true
-				continue
-			}
-			f, err := readFile(path, in.system, true)
-			switch {
-			case err == nil:
-				files = append(files, f)
-			case errors.Is(err, fs.ErrNotExist):
-			case errors.As(err, new(*fs.PathError)):
-				return nil, errorAt(origin, "Include: %w", err)
-			default:
-				return nil, err
-			}
-		}
-		c.included[in] = files
-	}
-	if len(files) > 0 && depth >= maxDepth {
-		return nil, errorAt(origin, "Include is nested more than %d deep: does a file include itself?", maxDepth)
-	}
-	return files, nil
-}
-
-// omits compares the folders rather than the files, which may be replaced at any moment.
-func (c *Config) omits(path string) bool {
-	if len(c.omit) == 0 {
-		return false
-	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	return slices.ContainsFunc(c.omit, func(other string) bool {
-		if filepath.Base(other) != filepath.Base(path) {
-			return false
-		}
-		ours, _ := os.Stat(filepath.Dir(path))
-		theirs, _ := os.Stat(filepath.Dir(other))
-		return os.SameFile(ours, theirs)
-	})
-}
-
-// glob lists the paths that an Include names, as glob(3) does.
-func (c *Config) glob(in inclusion) ([]string, error) {
-	pattern := in.pattern
-	switch tilde := strings.HasPrefix(pattern, "~"); {
-	case tilde && in.system:
-		return nil, errors.New("a path in the system's files cannot start with ~")
-	case tilde || filepath.IsAbs(pattern):
-	case in.system:
-		pattern = filepath.Join(c.local.system, pattern)
-	default:
-		pattern = "~/.ssh/" + pattern
-	}
-	home, rest, err := cutHome(pattern, c.local.includeHome)
-	if err != nil {
-		return nil, nil // The home of an unknown user matches nothing.
-	}
-	pattern = home + strings.ReplaceAll(rest, "[!", "[^")
-	paths, err := filepath.Glob(pattern)
-	if err != nil {
-		return []string{home + rest}, nil // An unclosed [ stands for itself.
-	}
-	parts := strings.Split(filepath.ToSlash(filepath.Clean(pattern)), "/")
-	paths = slices.DeleteFunc(paths, func(path string) bool {
-		// Only a dot matches a leading dot, which keeps editors' swap files out.
-		for i, name := range strings.Split(filepath.ToSlash(filepath.Clean(path)), "/") {
-			if i < len(parts) && strings.HasPrefix(name, ".") && !strings.HasPrefix(parts[i], ".") {
-				return true
-			}
-		}
-		return false
-	})
-	slices.Sort(paths)
-	return paths, nil
-}
-
-// Omitted reports whether an Include read so far names a file that [Load] was to omit.
-func (c *Config) Omitted() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.omitted
 }
 
 // Aliases returns the names without wildcards on the Host lines read so far, sorted.

@@ -26,6 +26,8 @@ type Key struct {
 	// Known means that the server said it would take the key, and Partial that it
 	// did and wanted more.
 	Known, Partial bool
+	// Refused means that the server said it would not.
+	Refused bool
 }
 
 // Is reports whether ssh would name key, which may be nil, as it names k.
@@ -45,6 +47,8 @@ func (l Log) Keys() []Key {
 			last = &keys[len(keys)-1]
 		case strings.HasPrefix(line, "debug1: Server accepts key: "):
 			last.Known = true
+		case methodsLine.MatchString(line), strings.Contains(line, "Too many authentication failures"):
+			last.Refused = !last.Known
 		case strings.HasPrefix(line, `Authenticated using "publickey" with partial success`):
 			last.Partial = last.Known
 		case strings.HasPrefix(line, "debug1: Trying private key: "):

@@ -100,5 +100,11 @@ func Causes() []Cause {
 	}
 }
 
+// Unreached reports whether c means that no sshd took up the connection. Trying
+// again then costs no failed login.
+func (c Cause) Unreached() bool {
+	return slices.Contains([]Cause{NameNotFound, ConnectionRefused, ConnectionTimeout, NotSSH, Throttled, ProxyFailed}, c)
+}
+
 // stage orders causes by how far the login got.
 func (c Cause) stage() int { return slices.Index(Causes(), c) }

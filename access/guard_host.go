@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/bounded"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/remote"
 	"github.com/sshure/sshure/internal/sshd"
@@ -95,7 +96,7 @@ func guardWatchList(server *sshd.Server, change Change) []guardPath {
 func guardDryRun(ctx context.Context, conn *sshure.Conn, change Change, watch []guardPath) (Outcome, error) {
 	cmd := conn.Shell(ctx, remote.Compact(guardScript("lock"))+"refuse_guarded; id -u")
 	cmd.Sudo = change.Sudo
-	uid, err := cmd.Output()
+	uid, err := bounded.Output(cmd, bounded.Short)
 	if err != nil {
 		return Outcome{}, guardError(err)
 	}

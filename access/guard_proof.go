@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/keyring"
 )
@@ -130,12 +131,13 @@ func (g *guardRun) check(ctx context.Context) error {
 		return nil
 	}
 	cmd := g.conn.Line(ctx, g.Check)
-	cmd.Sudo = g.Sudo
-	out, err := cmd.CombinedOutput()
+	out := capped.Tail{Limit: 2000}
+	cmd.Sudo, cmd.Stdout, cmd.Stderr = g.Sudo, &out, &out
+	err := cmd.Run()
 	if err == nil {
 		return nil
 	}
-	if text := strings.TrimSpace(string(out[max(len(out)-2000, 0):])); text != "" {
+	if text := strings.TrimSpace(string(out.Data)); text != "" {
 		return fmt.Errorf("the check failed: %w: %s", err, escape.Text(text))
 	}
 	return fmt.Errorf("the check failed: %w", err)

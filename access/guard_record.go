@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sshure/sshure/internal/bounded"
 	"github.com/sshure/sshure/keyring"
 )
 
@@ -87,7 +88,7 @@ func (g *guardRun) recall(ctx context.Context) error {
 // lookUp asks the host about a guard. If the host has forgotten it, so does the
 // keyring, but for a route that has just let us in.
 func (g *guardRun) lookUp(ctx context.Context, open *keyring.Guard) (guardState, error) {
-	out, err := guardCommand(ctx, g.conn, open.Sudo, open.Dir, "status").Output()
+	out, err := bounded.Output(guardCommand(ctx, g.conn, open.Sudo, open.Dir, "status"), maxGuardAnswer)
 	if err = guardError(err); errors.Is(err, ErrNoGuard) && open.ID != "" {
 		gone := guardState{"id": open.ID}
 		if g.first.Info().Route == open.Route {

@@ -6,15 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/bounded"
+	"github.com/sshure/sshure/internal/capped"
 	"github.com/sshure/sshure/internal/sshd"
 	"github.com/sshure/sshure/keyring"
 )
+
+// maxGuardAnswer is well above all that guard.sh prints.
+const maxGuardAnswer = 16 << 20
 
 const (
 	// guardGrace is how long a silent host gets, after its own deadlines, to come back.
@@ -70,7 +74,7 @@ func (g *guardRun) drop() {
 func (g *guardRun) arm(ctx context.Context, server *sshd.Server) error {
 	cmd := g.conn.Command(ctx, "sh", "-s")
 	cmd.Sudo, cmd.Stdin = g.Sudo, guardInstaller(ctx, g.Change, server)
-	out, err := cmd.Output()
+	out, err := bounded.Output(cmd, maxGuardAnswer)
 	if err == nil {
 		err = g.hear(out)
 	}
@@ -104,7 +108,7 @@ func (g *guardRun) ask(ctx context.Context, operation ...string) {
 	patience <<= min(g.silences, 3)
 	conn, folder := g.conn, g.state["folder"]
 	out, err := unlessSilent(ctx, patience, func(ctx context.Context) ([]byte, error) {
-		return guardCommand(ctx, conn, g.Sudo, folder, operation...).Output()
+		return bounded.Output(guardCommand(ctx, conn, g.Sudo, folder, operation...), maxGuardAnswer)
 	})
 	if err == nil {
 		err = g.hear(out)
@@ -201,13 +205,13 @@ func (g *guardRun) conclude(ctx context.Context) (Outcome, error) {
 	g.checkRoute(ctx)
 	outcome := g.outcome()
 	if g.conn != nil {
-		var stdout, stderr strings.Builder
+		stdout, stderr := capped.Buffer{Limit: maxGuardAnswer}, capped.Buffer{Limit: maxGuardAnswer}
 		cmd := guardCommand(ctx, g.conn, g.Sudo, g.state["folder"], "output")
 		cmd.Stdout, cmd.Stderr = &stdout, &stderr
 		if err := cmd.Run(); err != nil {
 			outcome.Warnings = append(outcome.Warnings, "the change's output is only in "+g.state.text("folder")+": "+err.Error())
 		}
-		outcome.Stdout, outcome.Stderr = stdout.String(), stderr.String()
+		outcome.Stdout, outcome.Stderr = string(stdout.Data), string(stderr.Data)
 	}
 	if shutOut != nil {
 		return outcome, despite(shutOut, "the rollback is incomplete, and a new login still fails", "keep any open session to the host")

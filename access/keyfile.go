@@ -236,7 +236,7 @@ func (k *keyFiles) write(ctx context.Context, f *keyFile, content authkeys.File)
 	}
 	cmd := k.conn.Shell(ctx, remote.Compact(lockScript+writeScript), f.real, sum, checksums(content), umask)
 	cmd.Sudo, cmd.Stdin = sudo, bytes.NewReader(content)
-	if _, err := cmd.Output(); err != nil {
+	if err := cmd.Run(); err != nil {
 		return err
 	}
 	created := f.state == "missing"

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/bounded"
 	"github.com/sshure/sshure/internal/remote"
 )
 
@@ -25,7 +26,7 @@ func Reboot(ctx context.Context, conn *sshure.Conn, options RebootOptions) error
 	run := func(ctx context.Context, conn *sshure.Conn, sudo bool, script string) ([]byte, error) {
 		cmd := conn.Shell(ctx, remote.Compact(guardScript("lock", "boot"))+script)
 		cmd.Sudo = sudo
-		return cmd.Output()
+		return bounded.Output(cmd, bounded.Short)
 	}
 	// The id is read without sudo each time: root may see more of process 1.
 	before, err := run(ctx, conn, false, "boot_id")

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/authkeys"
-	"github.com/sshure/sshure/internal/capped"
+	"github.com/sshure/sshure/internal/bounded"
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/keyring"
 )
@@ -108,9 +108,6 @@ func (c *change) mayBeShared(ctx context.Context, h holders, f *keyFile) (bool, 
 	if f.real != f.path || !f.inHome() || slices.ContainsFunc(f.content.Entries(), foreign) {
 		return true, nil
 	}
-	out := capped.Buffer{Limit: 1 << 16}
-	cmd := c.files.conn.Shell(ctx, `df -P -- "$1" 2>/dev/null || :`, f.real)
-	cmd.Stdout = &out
-	err := cmd.Run()
-	return networkSource.Match(out.Data), err
+	out, err := bounded.Output(c.files.conn.Shell(ctx, `df -P -- "$1" 2>/dev/null || :`, f.real), bounded.Short)
+	return networkSource.Match(out), err
 }

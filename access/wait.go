@@ -92,9 +92,7 @@ func redialUnreached(err error) bool {
 	if !errors.As(err, &login) {
 		return !errors.As(err, &need)
 	}
-	return slices.Contains([]sshure.Cause{
-		sshure.NameNotFound, sshure.ConnectionRefused, sshure.ConnectionTimeout, sshure.NotSSH, sshure.Throttled, sshure.ProxyFailed,
-	}, login.Cause)
+	return login.Cause.Unreached()
 }
 
 var errSilent = errors.New("the host does not answer")

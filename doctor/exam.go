@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/internal/capped"
+	"github.com/sshure/sshure/internal/bounded"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/pubkey"
 )
@@ -79,8 +79,6 @@ const maxOutput = 20 << 20
 
 // output is like cmd.Output for a host that may never stop talking.
 func output(cmd *sshure.Cmd) (string, error) {
-	out := capped.Buffer{Limit: maxOutput}
-	cmd.Stdout = &out
-	err := cmd.Run()
-	return string(out.Data), err
+	out, err := bounded.Output(cmd, maxOutput)
+	return string(out), err
 }

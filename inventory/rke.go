@@ -15,8 +15,7 @@ import (
 type RKENode struct {
 	File            string // the cluster.yml
 	Index           int    // the node's place in the file's list, from 0
-	Address         string
-	InternalAddress string // Address unless the file has one
+	InternalAddress string // its address, unless the file has one
 	DockerSocket    string
 	Roles           []string
 }
@@ -48,7 +47,6 @@ func (l *loader) readRKE(root node) error {
 		about := &RKENode{
 			File:            root.file,
 			Index:           i,
-			Address:         host.Alias,
 			InternalAddress: cmp.Or(r.field(n, "internal_address"), host.Alias),
 			DockerSocket:    cmp.Or(r.field(n, "docker_socket"), "/var/run/docker.sock"),
 			Roles:           r.texts(n.get("role"), "role"),

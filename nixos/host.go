@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/internal/capped"
+	"github.com/sshure/sshure/internal/bounded"
 	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/remote"
 )
@@ -35,13 +35,12 @@ type host struct {
 
 func (h host) call(ctx context.Context, stdin io.Reader, function ...string) (string, error) {
 	cmd := h.Shell(ctx, remote.Compact(pathsScript+hostScript), function...)
-	out := capped.Buffer{Limit: maxAnswer}
-	cmd.Stdin, cmd.Stdout, cmd.Sudo = stdin, &out, h.sudo
-	err := cmd.Run()
+	cmd.Stdin, cmd.Sudo = stdin, h.sudo
+	out, err := bounded.Output(cmd, maxAnswer)
 	if exit, ok := errors.AsType[*sshure.ExitError](err); ok {
 		err = explained(err, []byte(escape.Text(string(exit.Stderr))))
 	}
-	return string(out.Data), err
+	return string(out), err
 }
 
 // facts are the values on lines that start with a name.

@@ -70,8 +70,7 @@ func (s *search) try(ctx context.Context, addresses []string) *candidate {
 
 // silence returns the cause of err where no sshd answered.
 func silence(err error) sshure.Cause {
-	causes := []sshure.Cause{sshure.NameNotFound, sshure.ConnectionRefused, sshure.ConnectionTimeout, sshure.NotSSH, sshure.ProxyFailed}
-	if refused, ok := errors.AsType[*sshure.LoginError](err); ok && !refused.Jump && slices.Contains(causes, refused.Cause) {
+	if refused, ok := errors.AsType[*sshure.LoginError](err); ok && !refused.Jump && refused.Cause.Unreached() && refused.Cause != sshure.Throttled {
 		return refused.Cause
 	}
 	return ""

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/internal/capped"
+	"github.com/sshure/sshure/internal/bounded"
 )
 
 var errNoPath = errors.New("a transfer needs a source and a destination")
@@ -67,13 +67,11 @@ func resolveOnHost(ctx context.Context, conn *sshure.Conn, name string, options 
 
 // homeOf returns the login's home folder, which a start-up file may have left.
 func homeOf(ctx context.Context, conn *sshure.Conn) (string, error) {
-	home := capped.Buffer{Limit: maxName}
-	cmd := conn.Shell(ctx, `printf %s "$HOME"`)
-	cmd.Stdout = &home
-	if err := cmd.Run(); err != nil && !hasNoShell(err) {
+	home, err := bounded.Output(conn.Shell(ctx, `printf %s "$HOME"`), maxName)
+	if err != nil && !hasNoShell(err) {
 		return "", err
 	}
-	return cmp.Or(string(home.Data), "."), nil
+	return cmp.Or(string(home), "."), nil
 }
 
 // resolveLocal returns the clean form of a local path.

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sshure/sshure/internal/capped"
+	"github.com/sshure/sshure/internal/bounded"
 )
 
 // isFixed reports whether a time may be one that a reproducible build gives every
@@ -89,12 +89,9 @@ func localSum(name string) string {
 func (s *shell) sums(ctx context.Context, names []string) map[string]string {
 	// Some versions would print such a name as lines of its own.
 	names = slices.DeleteFunc(names, func(name string) bool { return strings.Contains(name, "\n") })
-	out := capped.Buffer{Limit: 32 * maxArguments}
-	cmd := s.command(ctx, s.conn, `exec sha256sum "$@"`, names...)
-	cmd.Stdout = &out
-	_ = cmd.Run() // each line stands for itself
+	out, _ := bounded.Output(s.command(ctx, s.conn, `exec sha256sum "$@"`, names...), 32*maxArguments) // each line stands for itself
 	sums := map[string]string{}
-	for line := range strings.Lines(string(out.Data)) {
+	for line := range strings.Lines(string(out)) {
 		if sum, name, _ := strings.Cut(line, "  "); strings.HasSuffix(name, "\n") {
 			sums[name[:len(name)-1]] = sum
 		}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/bounded"
 )
 
 const (
@@ -80,7 +81,7 @@ func (s *shell) run(ctx context.Context, tasks []task, size int64) error {
 
 // identify returns text that differs between machines behind one name.
 func (s *shell) identify(ctx context.Context, conn *sshure.Conn) (string, error) {
-	out, err := s.command(ctx, conn, "uname -n; cat /proc/sys/kernel/random/boot_id; :").Output()
+	out, err := bounded.Output(s.command(ctx, conn, "uname -n; cat /proc/sys/kernel/random/boot_id; :"), bounded.Short)
 	return string(out), err
 }
 

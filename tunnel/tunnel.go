@@ -174,10 +174,7 @@ func (t *Tunnel) keep(ctx context.Context) error {
 // isRefusal tells a host that turns us away from one that is down or starting.
 func isRefusal(err error) bool {
 	login, ok := errors.AsType[*sshure.LoginError](err)
-	return ok && !slices.Contains([]sshure.Cause{
-		sshure.NameNotFound, sshure.ConnectionRefused, sshure.ConnectionTimeout,
-		sshure.NotSSH, sshure.Throttled, sshure.ProxyFailed, sshure.LoginDisabled,
-	}, login.Cause)
+	return ok && !login.Cause.Unreached() && login.Cause != sshure.LoginDisabled
 }
 
 // restore logs in if need be, and starts the remote forwards that are missing.

@@ -20,24 +20,23 @@ import (
 	"strings"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/internal/capped"
+	"github.com/sshure/sshure/internal/bounded"
 	"github.com/sshure/sshure/internal/remote"
 )
 
-// ListenerScript defines the shell function find_listener.
+// listenerScript defines the shell function find_listener.
 //
 //go:embed listener.sh
-var ListenerScript string
+var listenerScript string
 
 //go:embed inspect.sh
 var inspectScript string
 
 // A Query says what to inspect.
 type Query struct {
-	User   string // the account; "" is the login's own
-	All    bool   // every account, in place of User
-	Groups bool   // fill in Account.Groups even if the configuration names no group
-	Sudo   bool   // read as root
+	User string // the account; "" is the login's own
+	All  bool   // every account, in place of User
+	Sudo bool   // read as root
 	// AnyRoute makes KeyFiles add the files that apply only to logins from other
 	// addresses or to other ports.
 	AnyRoute bool
@@ -73,7 +72,7 @@ type Server struct {
 // Inspect looks at the server that conn is logged in to. It changes nothing.
 func Inspect(ctx context.Context, conn *sshure.Conn, q Query) (*Server, error) {
 	self := conn.Target().Settings.User
-	user, kind, groups := cmp.Or(q.User, self), "", ""
+	user, kind := cmp.Or(q.User, self), ""
 	if q.All {
 		user = ""
 	}
@@ -81,11 +80,8 @@ func Inspect(ctx context.Context, conn *sshure.Conn, q Query) (*Server, error) {
 	if s.OpenSSH || conn.Info().SystemSSH != "" && conn.Info().ServerVersion == "" {
 		s.OpenSSH, kind = true, "openssh"
 	}
-	if q.Groups {
-		groups = "yes"
-	}
 	end := rand.Text()
-	out, err := output(ctx, conn, q.Sudo, remote.Compact(ListenerScript+inspectScript+"printf "+end+"\n"+q.Then), kind, user, groups)
+	out, err := output(ctx, conn, q.Sudo, remote.Compact(listenerScript+inspectScript+"printf "+end+"\n"+q.Then), kind, user)
 	out, s.Then, _ = strings.Cut(out, end)
 	if err == nil && q.Sudo { // sudo changes the environment
 		var session string
@@ -112,13 +108,13 @@ func Inspect(ctx context.Context, conn *sshure.Conn, q Query) (*Server, error) {
 }
 
 func output(ctx context.Context, conn *sshure.Conn, sudo bool, script string, args ...string) (string, error) {
-	out := capped.Buffer{Limit: 64 << 20}
 	cmd := conn.Shell(ctx, script, args...)
-	cmd.Sudo, cmd.Stdout = sudo, &out
-	if err := cmd.Run(); err != nil {
+	cmd.Sudo = sudo
+	out, err := bounded.Output(cmd, 64<<20)
+	if err != nil {
 		return "", fmt.Errorf("reading the server's settings: %w", err)
 	}
-	return string(out.Data), nil
+	return string(out), nil
 }
 
 const globScript = `IFS=; for pattern; do for file in $pattern; do [ ! -e "$file" ] || printf '%s\0%s\0' "$pattern" "$file"; done; done`

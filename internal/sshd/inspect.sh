@@ -2,13 +2,12 @@
 # Prints what decides how sshd treats an account, as NUL-terminated triples of
 # a tag, a name and a text. It follows listener.sh.
 # $1: "openssh" if the server is OpenSSH. $2: an account, or "" for all.
-# $3: not empty to list groups even if the configuration names none.
 
 emit() { printf '%s\0%s\0%s\0' "$1" "$2" "$3"; }
 
 newline='
 '
-groups_matter=$3
+groups_matter=''
 
 # dump FILE DEPTH prints a configuration file and those it includes.
 dump() {

@@ -38,7 +38,7 @@ func TestOpenSSHRegress(t *testing.T) {
 	}
 	run(t, "keys")
 
-	// They mostly sleep, so they all run at once.
+	// The usual ones mostly sleep, so they all run at once. Others share fixed ports.
 	var all sync.WaitGroup
 	for name := range strings.FieldsSeq(cmp.Or(chosen, "connect exit-status stderr-data banner brokenkeys cert-file multipubkey")) {
 		all.Go(func() {
@@ -50,6 +50,9 @@ func TestOpenSSHRegress(t *testing.T) {
 				}
 			})
 		})
+		if chosen != "" {
+			all.Wait()
+		}
 	}
 	all.Wait()
 }

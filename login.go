@@ -56,6 +56,8 @@ func (c *Client) loginByRoute(ctx context.Context, t *Target) (*link, error) {
 		switch e := h.evidence; {
 		case err == nil:
 			return c.adopt(l)
+		case ctx.Err() != nil && !timedOut(context.Cause(ctx)):
+			return nil, h.interrupted(err) // a caller's own cause says nothing about the host
 		case ctx.Err() != nil || h.reason != "":
 		case e.NeedsSSH != "" && systemSSH() != "":
 			h.reason = e.NeedsSSH

@@ -184,6 +184,24 @@ func TestInterruptStopsRemoteCommands(t *testing.T) {
 	host.Run("test ! -e /home/u1/finished")
 }
 
+func TestInterruptedLoginBlamesNobody(t *testing.T) {
+	home, host := fleet(t, 1, sshuretest.Account{})
+	relay := sshuretest.NewRelay(t, host)
+	home.Add("slow", relay)
+	relay.Stall()
+	var stdout bytes.Buffer
+	cmd := testbin.Command(t, home, "run", "--json", "slow", "--", "true")
+	cmd.Stdout = &stdout
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	sshuretest.Eventually(t, "the connection", func() bool { return relay.Connections() == 1 })
+	_ = cmd.Process.Signal(syscall.SIGINT)
+	if _ = cmd.Wait(); strings.Contains(stdout.String(), `"cause"`) || !strings.Contains(stdout.String(), "interrupted") {
+		t.Errorf("got %s", &stdout)
+	}
+}
+
 func TestClosedOutputStopsRemoteCommands(t *testing.T) {
 	home, host := fleet(t, 3, sshuretest.Account{})
 	var stderr bytes.Buffer

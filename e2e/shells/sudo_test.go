@@ -77,6 +77,12 @@ func TestSudoRulesThatMixPasswordAndNone(t *testing.T) {
 		"ALL, (root) SETENV: NOPASSWD: /usr/bin/i* -*",
 		"ALL, NOPASSWD: /usr/bin/",
 		"ALL, NOPASSWD: /usr/bin/id ^-[ug]$",
+		"ALL, (daemon) NOPASSWD: ALL",
+		"ALL, (daemon, bin : root) NOPASSWD: /usr/bin/tee, /usr/bin/id",
+		"ALL, (ALL, !root) NOPASSWD: ALL",
+		"ALL, (daemon, root) NOPASSWD: /usr/bin/id",
+		"ALL, (#0) NOPASSWD: /usr/bin/id",
+		"NOPASSWD: ALL, (daemon) PASSWD: ALL",
 	} {
 		accounts = append(accounts, sshuretest.Account{Name: fmt.Sprint("user", i), Sudo: "ALL=(ALL:ALL) " + rule, Password: password})
 	}

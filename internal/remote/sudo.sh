@@ -39,8 +39,21 @@ denied() {
 	exit 1
 }
 
-# rule_tag COMMAND prints the tag that sudo's listing has for a command line:
-# that of the last rule which matches, and nothing if that has none.
+# for_root RULE succeeds if the "(USERS : GROUPS)" before a rule takes in root.
+for_root() {
+	users=${1%%)*} listed=false
+	users=${users%% :*}
+	for user in ${users#\(}; do
+		case ${user# } in
+		ALL | root | %root | \#0) listed=true ;;
+		!root | !\#0) listed=false ;;
+		esac
+	done
+	$listed
+}
+
+# rule_tag COMMAND prints the tag that sudo's listing has for a command line run
+# as root: that of the last rule which matches, and nothing if that has none.
 rule_tag() {
 	set -f
 	IFS=,
@@ -48,13 +61,15 @@ rule_tag() {
 		found=''
 		while IFS=' ' read -r line; do
 			case $line in "("*) rule_is='' ;; *) continue ;; esac
+			run_as=$line
 			for rule in ${line#*) }; do
 				rule=${rule# }
-				case $rule in "("*) rule=${rule#*) } ;; esac
+				case $rule in "("*) run_as=$rule rule=${rule#*) } ;; esac
 				while case ${rule%% *} in [A-Z]*:) ;; *) false ;; esac do
 					case $rule in NOPASSWD:* | PASSWD:*) rule_is=${rule%%:*} ;; esac
 					rule=${rule#* }
 				done
+				for_root "$run_as" || continue
 				# shellcheck disable=SC2254 # rules have the shell's wildcards
 				case $rule in
 				ALL) found=$rule_is ;;

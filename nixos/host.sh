@@ -83,7 +83,7 @@ unsynced_before_boot() {
 mend() {
 	for list in $(unsynced_before_boot); do
 		invalid=$(xargs nix-store --check-validity --print-invalid <"$list") || exit
-		valid=$(grep -vxF "$invalid" "$list")
+		valid=$(echo "$invalid" | grep -vxFf - "$list")
 		if ! echo "$valid" | xargs -r nix-store --verify-path 2>/dev/null; then
 			damaged=$(for path in $valid; do nix-store --verify-path "$path" 2>/dev/null || echo "$path"; done)
 			rm -f "$ROOTS/sshure-next"

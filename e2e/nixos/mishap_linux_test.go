@@ -63,6 +63,8 @@ func TestPathsThatAPowerCutEmptiedAreCopiedAgain(t *testing.T) {
 	next := s.build("next", "megabytes=1")
 	s.deploy("ok", next, "--copy-only")
 	s.host.Run(`: >"$1/payload"`, next)
+	// The rest of a large closure never came, and its names exceed one argument.
+	s.host.Run(`for list in /nix/var/nix/sshure-unsynced-*; do seq -f '/nix/store/%032g-never-came' 3000 >>"$list"; done; sync -f /`)
 	s.host.Reset()
 	s.host.AwaitBoot()
 	if got := s.deploy("ok", next); got.CopiedPaths != 2 {

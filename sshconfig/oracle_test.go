@@ -192,6 +192,16 @@ func TestRefusalsAgreeWithSSHAndNameTheLine(t *testing.T) {
 	}
 }
 
+// Every other ~ is the account's home from the user database.
+func TestIncludeGoesByHOME(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	write(t, home, "port.conf", "Port 7")
+	if !system.compare(t, call{config: write(t, home, "config", "Include ~/port.conf"), host: "web"}) {
+		t.Error("both refuse it")
+	}
+}
+
 // What Debian's 9.2 takes must load, though 10.5 refuses it.
 func TestOlderAndVendorConfigsLoad(t *testing.T) {
 	t.Parallel()

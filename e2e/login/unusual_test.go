@@ -143,13 +143,6 @@ func TestUnusualServers(t *testing.T) {
 
 func TestUnusualConfigurations(t *testing.T) {
 	matrix(t, []setUp{
-		{"Include goes by HOME", debian, func(w *world) {
-			host := w.host(w.key())
-			w.Prepend("Include port.conf", "Include ~/user.conf")
-			w.WriteFile(".ssh/port.conf", fmt.Sprintln("Port", host.Port))
-			w.WriteFile("user.conf", "User alice\n")
-			w.Add("h", host, "Port 1", "User nobody")
-		}},
 		{"a chain under a pattern that its last hop fits", debian, func(w *world) {
 			inner := w.host(w.key())
 			w.Append("Host h 127.0.0.1", fmt.Sprintf("  ProxyJump outer,alice@127.0.0.1:%d", inner.Port))

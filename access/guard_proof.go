@@ -83,7 +83,8 @@ func (g *guardRun) confirm(ctx context.Context) {
 	if window.Err() == nil || g.obstacle == nil {
 		g.obstacle = err
 	}
-	if g.proven {
+	// A jump host may take our own login and still refuse the way behind it.
+	if g.proven && !errors.As(err, new(*sshure.LoginError)) && !errors.Is(err, sshure.ForwardingProhibited) {
 		g.ask(ctx, "status", phaseWindow)
 		return
 	}

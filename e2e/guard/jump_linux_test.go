@@ -1,6 +1,7 @@
 package guard_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/sshure/sshure/internal/testbin"
@@ -24,7 +25,7 @@ func TestJumpHostKeepsTheWayBehindIt(t *testing.T) {
 			home.Add(test.pattern, sshuretest.NewSSHD(t, sshuretest.Config{}), "ProxyJump "+test.jump)
 
 			testbin.OK(t, home, "guard", "box", "--", "echo MaxAuthTries 9 >>/etc/ssh/sshd_config")
-			hosts, result := testbin.JSON(t, home, "guard", "box", "--within", "5s", "--", "sed -i '1i "+test.change+"' /etc/ssh/sshd_config")
+			hosts, result := testbin.JSON(t, home, "guard", "box", "--", "sed -i '1i "+test.change+"' /etc/ssh/sshd_config")
 			if got := hosts["box"]; got.Status != "rolled_back" || got.Cause != test.cause {
 				t.Fatal(result)
 			}
@@ -32,6 +33,27 @@ func TestJumpHostKeepsTheWayBehindIt(t *testing.T) {
 				t.Error(result)
 			}
 		})
+	}
+}
+
+// fail2ban bans an address for five.
+func TestARefusedJumpAccountCostsTwoFailedLogins(t *testing.T) {
+	t.Parallel()
+	keys := []*sshuretest.Key{sshuretest.NewKey(t, sshuretest.Ed25519)}
+	box := sshuretest.NewSSHD(t, sshuretest.Config{Accounts: []sshuretest.Account{{Name: "root", Keys: keys}, {Name: "hop", Keys: keys}}})
+	home := sshuretest.NewHome(t)
+	home.Add("box", box)
+	home.Add("inner", sshuretest.NewSSHD(t, sshuretest.Config{}), "ProxyJump hop@box")
+
+	hosts, result := testbin.JSON(t, home, "guard", "box", "--", "sed -i '1i AllowUsers root' /etc/ssh/sshd_config")
+	if got := hosts["box"]; got.Status != "rolled_back" || got.Cause != "key_refused" {
+		t.Error(result)
+	}
+	if failed := strings.Count(box.Log(), "not listed in AllowUsers"); failed != 2 {
+		t.Errorf("%d logins failed", failed)
+	}
+	if result := home.SSH("inner", "true"); result.Code != 0 {
+		t.Error(result)
 	}
 }
 

@@ -107,22 +107,29 @@ func matchLines(r *Record, name Name, route Route, local string) (match, exact s
 	}
 	switch {
 	case takesBare && !bareUser && barePort && canTest:
-		return match, match + " " + namesUser(local, host)
+		// A mistake here would shut out the other account's agent keys, so the words
+		// of a remote command, such as "--user you", must not count.
+		return match, match + " " + namesUser(local, host, true)
 	case takesBare && (!bareUser || !barePort):
 		return match, ""
 	case bareUser && !isLocal && local != "" && canTest:
-		return match, match + " !" + namesUser(local, host)
+		return match, match + " !" + namesUser(local, host, false)
 	}
 	return match, match
 }
 
 // namesUser returns a criterion that holds if ssh's own command line names user.
 // Nothing else tells "ssh you@web" from a "ssh web" whose User is still to come.
-func namesUser(user, host string) string {
+// With beforeHost, an option counts only if host follows it.
+func namesUser(user, host string, beforeHost bool) string {
 	anyByte := strings.NewReplacer("?", ".", "+", ".")
 	user, host = anyByte.Replace(namePattern(user)), anyByte.Replace(namePattern(host))
-	return `exec "exec sh -c '{ cat /proc/$PPID/cmdline || ps -ww -o args= -p $PPID; } 2>/dev/null | grep -aq ` +
-		fmt.Sprintf("-e %[1]s@%s -e -l%[1]s -e -l.%[1]s -e ser.%[1]s -e ser..%[1]s", user, host) + `'"`
+	value := user
+	if beforeHost {
+		value += "..*" + host
+	}
+	return `exec "exec sh -fc '{ cat /proc/$PPID/cmdline || ps -ww -o args= -p $PPID; } 2>/dev/null | grep -aq ` +
+		fmt.Sprintf("-e %s@%s -e -l%[3]s -e -l.%[3]s -e ser.%[3]s -e ser..%[3]s", user, host, value) + `'"`
 }
 
 // namePattern matches s byte for byte, and holds nothing that ssh would read as

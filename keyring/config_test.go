@@ -103,8 +103,12 @@ func TestBlockForTheLocalUserKeepsTheConfiguredOnesAgent(t *testing.T) {
 	l.adopt(keyring.Name{Typed: local + "@web", User: "bob", Port: host.Port, OwnKeys: true}, local, host.Port, managed)
 	l.agent(0, bobs)
 	l.getsIn("bob", "web")
+	if result := l.SSH("web", "echo", "--user", local, "-l", local); result.Code != 0 {
+		t.Errorf("a command that names the local user: %v", result)
+	}
 	l.agent(6, bobs)
 	l.getsIn(local, local+"@web")
+	l.getsIn(local, "-l", local, "--", "web")
 }
 
 func TestBlockForTheConfiguredUserKeepsTheLocalOnesAgent(t *testing.T) {

@@ -19,8 +19,13 @@ func TestWriteScriptTakesOnlyAWholeFile(t *testing.T) {
 		"busybox":  `exec ` + sshuretest.Program(t, "busybox") + ` dd "$@"`,
 		"silent":   `exec ` + dd + ` "$@" 2>/dev/null`,
 		"no fsync": `echo "dd: unknown conversion fsync" >&2; exit 1`,
+		"no sync":  dd + ` "$@"; echo "dd: fsync failed: Invalid argument" >&2; exit 1`,
+		"quota":    dd + ` "$@"; echo "dd: fsync failed: Disk quota exceeded" >&2; exit 1`,
 	} {
 		for input, want := range map[string]string{"hello": "hello", "hell": "old", "": "old", "fifteen letters": "old"} {
+			if name == "quota" {
+				want = "old"
+			}
 			dir := t.TempDir()
 			file := filepath.Join(dir, "file")
 			sshuretest.WriteProgram(t, filepath.Join(dir, "dd"), "#!/bin/sh\n"+script)

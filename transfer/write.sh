@@ -15,7 +15,17 @@ trap 'exit 1' HUP INT PIPE TERM
 mkdir -m 700 "$stage"
 # Starting programs is most of what a small file costs, and most dds can write,
 # sync and count at once.
-report=$(dd of="$stage/new" bs=65536 conv=fsync 2>&1) || cat >>"$stage/new"
+if report=$(dd of="$stage/new" bs=65536 conv=fsync 2>&1); then
+	:
+elif [ ! -e "$stage/new" ]; then
+	cat >"$stage/new"
+else
+	# NFS tells of a full disk only at the sync, when dd has counted every byte.
+	case $report in
+	*"Invalid argument"* | *"not supported"* | *"not implemented"*) ;; # the file system has no sync
+	*) echo "$report" >&2 && exit 1 ;;
+	esac
+fi
 case $report in
 *[!0-9]"$size byte"*) ;;
 *) [ $(($(wc -c <"$stage/new"))) = "$size" ] || { echo "$report" >&2 && exit 1; } ;;

@@ -91,7 +91,7 @@ func TestPullReplacesLinksThatLeadOut(t *testing.T) {
 	})
 	before := snapshot(t, dir+"/outside")
 	for _, src := range []string{"/first", "/second"} {
-		_, err := Pull(t.Context(), conn, dir+src+"/", dir+"/dst", Options{})
+		_, err := Pull(t.Context(), conn, dir+src, dir+"/dst", Options{})
 		must(t, err)
 		expectCopy(t, dir+src, dir+"/dst")
 	}
@@ -101,11 +101,12 @@ func TestPullReplacesLinksThatLeadOut(t *testing.T) {
 }
 
 func TestTreeDoesNotPassForAFile(t *testing.T) {
-	t.Parallel()
 	host := newRig(t)
 	for _, way := range []string{"gnu", "sftp"} {
 		conn, dir := host.login(t, way+"@host"), sharedDir(t)
-		build(t, dir, map[string]string{"motd/.bashrc": "theirs", "other/a": "a", "file": "f", "home/.bashrc": "mine", "empty/": ""})
+		build(t, dir, map[string]string{"motd/.bashrc": "theirs", "other/a": "a", "file": "f", "home/.bashrc": "mine", "all/work/Makefile": "mine", "copy/old": "old"})
+		t.Setenv("HOME", dir+"/home")
+		t.Chdir(dir + "/all/work")
 		for _, step := range []struct {
 			src, dst string
 			options  Options
@@ -116,13 +117,11 @@ func TestTreeDoesNotPassForAFile(t *testing.T) {
 			{"motd", "home", Options{DryRun: true}, false},
 			{"file/", "home", Options{}, false},
 			{"file", "home", Options{}, true},
-			{"motd", "new", Options{}, true},
-			{"motd", "new/", Options{Force: true}, true},
-			{"other", "new", Options{}, false},
-			{"other/", "new", Options{}, true},
-			{"other", "new", Options{}, true},
-			{"motd", "empty", Options{}, true},
-			{"other", "empty", Options{Delete: true}, true},
+			{"motd", "all/work", Options{}, false},
+			{"motd", "all", Options{Delete: true}, false},
+			{"other/", "home", Options{}, true},
+			{"motd", "home/new", Options{}, true},
+			{"other", "copy", Options{}, true},
 		} {
 			before := snapshot(t, dir)
 			_, err := Pull(t.Context(), conn, dir+"/"+step.src, dir+"/"+step.dst, step.options)

@@ -86,9 +86,9 @@ func Push(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 // does the other way. Whatever the host sends, nothing is written outside dst,
 // and no copy is setuid or setgid.
 //
-// The host has no say in the names within a folder that already holds files. Such
-// a dst takes a tree only if src ends in a slash, Delete is set, or an earlier
-// Pull of src filled it, which is noted in the client's CacheDir.
+// The host says whether src is a tree, and then which names dst gets. So if dst is
+// or holds the working folder, the home folder or the client's keys, and is not
+// empty, it takes a tree only from a src that ends in a slash.
 func Pull(ctx context.Context, conn *sshure.Conn, src, dst string, options Options) (Result, error) {
 	if src == "" || dst == "" {
 		return Result{}, errNoPath
@@ -123,11 +123,10 @@ func Pull(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 	if err != nil {
 		return Result{}, err
 	}
-	meant := consent{src: src, delete: options.Delete, cache: conn.Client().CacheDir}
-	if err := meant.check(from, to); err != nil {
+	to.ownKeys = ownKeys(conn.Client())
+	if err := checkMeant(src, from, to); err != nil {
 		return Result{}, err
 	}
-	to.ownKeys = ownKeys(conn.Client())
 	p, err := newPlan(from, to, base, strings.HasSuffix(filepath.ToSlash(dst), "/"))
 	if err == nil {
 		err = p.decide(ctx, host, options)
@@ -135,14 +134,8 @@ func Pull(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 	if err != nil {
 		return Result{}, err
 	}
-	if options.DryRun {
-		return p.result, nil
-	}
-	if !p.empty() {
+	if !options.DryRun && !p.empty() {
 		err = pullInto(ctx, host, p)
-	}
-	if from.isDir() {
-		meant.remember(to.root)
 	}
 	if err != nil {
 		return Result{}, err

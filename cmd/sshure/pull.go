@@ -21,9 +21,9 @@ func pullCommand(a *app) *cobra.Command {
 		Long: `Make the local DST a copy of the file or tree SRC on a host, as push does the
 other way. With several hosts, each one's copy goes to DST/HOST/.
 
-Whatever a host sends, nothing is written outside its destination. A folder that
-holds other files takes a tree only if SRC ends in a slash, or with --delete, so
-that a host cannot pass a tree off for a file.`,
+Whatever a host sends, nothing is written outside its destination. Your working
+folder and your home take a tree only if SRC ends in a slash, so that a host
+cannot pass a tree off for a file there.`,
 		Example: `  sshure pull db -- /var/backups/app.sql .
   sshure pull --inventory hosts.yml web --sudo -- /var/log/nginx logs`,
 		RunE: func(cmd *cobra.Command, args []string) error {

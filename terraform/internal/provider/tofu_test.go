@@ -43,6 +43,7 @@ type project struct {
 
 func newProject(t testing.TB) *project {
 	p := &project{Home: sshuretest.NewHome(t), t: t}
+	p.Command(*program) // a run that does without it ends here, before the test starts goroutines
 	plugins := filepath.Dir(p.WriteFile("plugins/.keep", ""))
 	self, err := os.Executable()
 	p.must(err)

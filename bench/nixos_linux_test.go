@@ -23,16 +23,25 @@ in build "nixos-system" ''
   mkdir -p $out/bin; echo ${builtins.foldl' part "" (builtins.genList (i: i) 128)} >$out/bin/switch-to-configuration
 ''`
 
+// useNix gives the binary and the library a store in the home, whose builds can read readable.
+func (r *rig) useNix(readable string) {
+	for name, value := range map[string]string{
+		"NIX_REMOTE": "local?root=" + r.home.Dir + "/nix", "NIX_CONF_DIR": r.home.Dir,
+		"NIX_LIBEXEC_DIR": sshuretest.Tools() + "/debian/usr/libexec", "PATH": os.Getenv("PATH") + ":" + filepath.Join(sshuretest.Tools(), "bin"),
+	} {
+		r.home.Setenv(name, value)
+		r.b.Setenv(name, value)
+	}
+	r.home.WriteFile("nix.conf", "substituters =\nbuild-users-group =\nsandbox-paths = /bin /usr /lib /lib64? "+readable+"\n")
+	r.sshd.WriteFile("/etc/nix/nix.conf", "build-users-group =\ngc-reserved-space = 0\n", 0o644)
+}
+
 func BenchmarkNixOS(b *testing.B) {
-	config := sshuretest.Config{Accounts: []sshuretest.Account{{Name: "root", Keys: []*sshuretest.Key{sshuretest.NewKey(b, sshuretest.Ed25519)}}}, Setup: "mkdir -p /etc/nix; echo 'build-users-group =' >/etc/nix/nix.conf"}
+	config := sshuretest.Config{Accounts: []sshuretest.Account{{Name: "root", Keys: []*sshuretest.Key{sshuretest.NewKey(b, sshuretest.Ed25519)}}}}
 	onBothLinks(b, config, func(r *rig) {
-		r.home.Setenv("NIX_REMOTE", "local?root="+r.home.Dir+"/nix")
-		r.home.Setenv("NIX_CONF_DIR", r.home.Dir)
-		r.home.Setenv("NIX_LIBEXEC_DIR", sshuretest.Tools()+"/debian/usr/libexec")
-		r.home.Setenv("NIX_SSHOPTS", "-F "+r.tuned)
-		r.home.Setenv("PATH", os.Getenv("PATH")+":"+filepath.Join(sshuretest.Tools(), "bin"))
 		program := testbin.Path(r.b)
-		r.home.WriteFile("nix.conf", "substituters =\nbuild-users-group =\nsandbox-paths = /bin /usr /lib /lib64? "+program+"\n")
+		r.useNix(program)
+		r.home.Setenv("NIX_SSHOPTS", "-F "+r.tuned)
 		expression := r.home.WriteFile("closure.nix", closure)
 
 		var system string

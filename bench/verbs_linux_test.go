@@ -17,21 +17,30 @@ import (
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/access"
 	"github.com/sshure/sshure/doctor"
+	"github.com/sshure/sshure/internal/testnet"
+	"github.com/sshure/sshure/sshconfig"
 	"github.com/sshure/sshure/sshuretest"
 	"github.com/sshure/sshure/transfer"
+	"github.com/sshure/sshure/tunnel"
 )
 
 var (
-	sizes = flag.String("hosts", "1,100", "the numbers of hosts for Verbs")
-	verbs = flag.String("verbs", "", "the verbs for Verbs, in place of all; those after adopt need it")
+	sizes   = flag.String("hosts", "1,100", "the numbers of hosts for Verbs")
+	verbs   = flag.String("verbs", "", "the verbs for Verbs, in place of all; rotate and the state verbs need adopt")
+	library = flag.Bool("library", true, "whether the library has a turn in Verbs")
 )
 
 // A verb is one job, as the binary and as the library do it.
 type verb struct {
 	name    string
 	args    []string
-	library func(context.Context, *sshure.Client, []sshure.Host) error // nil if only the binary has it
+	library job // nil if only the binary has it
+	// before and check run around each turn, and are not timed. prints is part of the binary's output.
+	before, check func()
+	prints        string
 }
+
+type job = func(context.Context, *sshure.Client) error
 
 // BenchmarkVerbs times each verb on hosts that have an account each. It has no
 // peers: it is for finding work that grows faster than the fleet.
@@ -42,19 +51,17 @@ func BenchmarkVerbs(b *testing.B) {
 			if err != nil {
 				b.Fatal(err)
 			}
-			own, leaver := sshuretest.NewKey(b, sshuretest.Ed25519), sshuretest.NewKey(b, sshuretest.Ed25519)
+			own := sshuretest.NewKey(b, sshuretest.Ed25519)
 			var config sshuretest.Config
 			for _, name := range numbered("u", n) {
 				config.Accounts = append(config.Accounts, sshuretest.Account{Name: name, Keys: []*sshuretest.Key{own}})
 			}
 			onBothLinks(b, config, func(r *rig) {
-				hosts := r.fleet(n)
-				for i := range hosts {
-					hosts[i] = config.Accounts[i].Name + "@" + hosts[i]
-				}
-				for _, v := range r.verbs(leaver) {
+				r.fleet(n)
+				m := newMachines(r, n)
+				for _, v := range slices.Concat(r.singleVerbs(), r.accountVerbs(n), m.nixosVerbs(), m.rebootVerbs(), m.proxmoxVerbs(), r.rkeVerbs(n)) {
 					if *verbs == "" || slices.Contains(strings.Split(*verbs, ","), v.name) {
-						r.timeVerb(v, hosts, leaver)
+						r.timeVerb(v, n)
 					}
 				}
 			})
@@ -62,29 +69,66 @@ func BenchmarkVerbs(b *testing.B) {
 	}
 }
 
-func (r *rig) verbs(leaver *sshuretest.Key) []verb {
-	tree, pulled := filepath.Join(r.home.Dir, "tree"), filepath.Join(r.home.Dir, "pulled")
-	r.shell(`mkdir -p tree/sub; for i in $(seq 20); do head -c $((i * i * 97)) /dev/urandom >tree/sub/$i; done`)
-	var revoked access.KeySet
-	r.must(revoked.Add(leaver.Path))
-	type (
-		hosts = []sshure.Host
-		job   = func(context.Context, *sshure.Client, hosts) error
-	)
-	onEach := func(work func(context.Context, *sshure.Conn) error) job {
-		return func(ctx context.Context, client *sshure.Client, all hosts) error {
-			return firstError(sshure.Each(ctx, client, all, func(ctx context.Context, conn *sshure.Conn) (bool, error) { return true, work(ctx, conn) }))
+// logins returns the fleet's first n hosts, each with the user of its number.
+func logins(user string, n int) []string {
+	hosts := numbered("h", n)
+	for i, name := range numbered(user, n) {
+		hosts[i] = name + "@" + hosts[i]
+	}
+	return hosts
+}
+
+// singleVerbs work on one host, or none. A fleet only makes their files longer.
+func (r *rig) singleVerbs() []verb {
+	local := fmt.Sprint("127.0.0.1:", sshuretest.FreePort(r.b))
+	forward := func(ctx context.Context, client *sshure.Client) error {
+		spec, err := sshconfig.ParseForward(sshconfig.LocalForward, local+":"+r.sshd.Addr())
+		r.must(err)
+		t, err := tunnel.Open(ctx, client, sshure.Host{Name: "h1"}, tunnel.Hooks{}, spec)
+		if err != nil {
+			return err
 		}
+		defer t.Close()
+		r.expect(r.output(r.home.Command("bash", "-c", readBanner(local))), "SSH-2.0")
+		return nil
 	}
 	return []verb{
-		{"trust", nil, nil},
-		{"doctor", nil, onEach(func(ctx context.Context, conn *sshure.Conn) error {
+		{name: "config", args: []string{"h1"}, prints: testnet.Address(0, r.far), library: func(ctx context.Context, client *sshure.Client) error {
+			_, err := client.Resolve(ctx, sshure.Host{Name: "h1"})
+			return err
+		}},
+		{name: "ssh", args: []string{"h1", greet}, prints: "greetings"},
+		{name: "tunnel", args: []string{"h1", "-L", local + ":" + r.sshd.Addr(), "--", "bash", "-c", readBanner(local)}, prints: "SSH-2.0", library: forward},
+		{name: "demo", prints: "All three stories went as told."},
+	}
+}
+
+func readBanner(address string) string {
+	return "head -c 7 </dev/tcp/" + strings.Replace(address, ":", "/", 1)
+}
+
+// accountVerbs need no root.
+func (r *rig) accountVerbs(n int) []verb {
+	names := logins("u", n)
+	hosts := sshure.Hosts(names...)
+	on := func(args ...string) []string { return slices.Concat(names, args) }
+	tree, pulled := filepath.Join(r.home.Dir, "tree"), filepath.Join(r.home.Dir, "pulled")
+	r.shell(`mkdir -p tree/sub; for i in $(seq 20); do head -c $((i * i * 97)) /dev/urandom >tree/sub/$i; done`)
+	leaver := sshuretest.NewKey(r.b, sshuretest.Ed25519)
+	var revoked access.KeySet
+	r.must(revoked.Add(leaver.Path))
+	authorize := func() {
+		r.sshd.Run(`for f in /home/u*/.ssh/authorized_keys; do printf %s "$1" >>"$f"; done`, leaver.Authorized())
+	}
+	return []verb{
+		{name: "trust", args: names, before: func() { r.must(os.Truncate(r.home.KnownHosts, 0)) }},
+		{name: "doctor", args: names, library: onEach(hosts, func(ctx context.Context, conn *sshure.Conn) error {
 			_, err := doctor.CheckConn(ctx, conn, doctor.Options{})
 			return err
 		})},
-		{"run", []string{"--", greet}, onEach(func(ctx context.Context, conn *sshure.Conn) error { return conn.Line(ctx, greet).Run() })},
-		{"wait", nil, func(ctx context.Context, client *sshure.Client, all hosts) error {
-			return firstError(sshure.EachHost(ctx, client.Pace, all, func(ctx context.Context, host sshure.Host) (bool, error) {
+		{name: "run", args: on("--", greet), library: onEach(hosts, func(ctx context.Context, conn *sshure.Conn) error { return conn.Line(ctx, greet).Run() })},
+		{name: "wait", args: names, library: func(ctx context.Context, client *sshure.Client) error {
+			return firstError(sshure.EachHost(ctx, client.Pace, hosts, func(ctx context.Context, host sshure.Host) (bool, error) {
 				conn, err := access.Wait(ctx, client, host)
 				if err != nil {
 					return false, err
@@ -92,36 +136,43 @@ func (r *rig) verbs(leaver *sshuretest.Key) []verb {
 				return true, conn.Close()
 			}))
 		}},
-		{"push", []string{"--", tree, "tree"}, onEach(func(ctx context.Context, conn *sshure.Conn) error {
+		{name: "push", args: on("--", tree, "tree"), library: onEach(hosts, func(ctx context.Context, conn *sshure.Conn) error {
 			_, err := transfer.Push(ctx, conn, tree, "second", transfer.Options{})
 			return err
 		})},
-		{"pull", []string{"--", "tree", pulled}, onEach(func(ctx context.Context, conn *sshure.Conn) error {
+		{name: "pull", args: on("--", "tree", pulled), library: onEach(hosts, func(ctx context.Context, conn *sshure.Conn) error {
 			_, err := transfer.Pull(ctx, conn, "tree", filepath.Join(r.home.Dir, conn.Target().Settings.User), transfer.Options{})
 			return err
 		})},
-		{"adopt", nil, func(ctx context.Context, client *sshure.Client, all hosts) error {
-			r.must(os.RemoveAll(r.home.State))
-			return firstError(access.Adopt(ctx, client, all, access.Options{}))
+		{name: "adopt", args: names, before: r.forgetKeys, library: func(ctx context.Context, client *sshure.Client) error {
+			return firstError(access.Adopt(ctx, client, hosts, access.Options{}))
 		}},
-		{"rotate", nil, func(ctx context.Context, client *sshure.Client, all hosts) error {
-			return firstError(access.Rotate(ctx, client, all, access.Options{}))
+		{name: "rotate", args: names, library: func(ctx context.Context, client *sshure.Client) error {
+			return firstError(access.Rotate(ctx, client, hosts, access.Options{}))
 		}},
-		{"revoke", []string{"--key", leaver.Path}, func(ctx context.Context, client *sshure.Client, all hosts) error {
-			return firstError(access.Revoke(ctx, client, all, revoked, access.Options{}))
+		{name: "revoke", args: on("--key", leaver.Path), before: authorize, library: func(ctx context.Context, client *sshure.Client) error {
+			return firstError(access.Revoke(ctx, client, hosts, revoked, access.Options{}))
 		}},
-		{"keys", nil, onEach(func(ctx context.Context, conn *sshure.Conn) error {
+		{name: "keys", args: names, library: onEach(hosts, func(ctx context.Context, conn *sshure.Conn) error {
 			_, err := access.Who(ctx, conn, false)
 			return err
 		})},
-		{"guard", []string{"--", "touch guarded"}, onEach(func(ctx context.Context, conn *sshure.Conn) error {
+		{name: "guard", args: on("--", "touch guarded"), library: onEach(hosts, func(ctx context.Context, conn *sshure.Conn) error {
 			_, err := access.Guard(ctx, conn, access.Change{Apply: access.Line("touch guarded")})
 			return err
 		})},
-		{"gateway", []string{"--", "true"}, nil},
-		{"state export", nil, nil},
-		{"state import", nil, nil},
-		{"state forget", nil, nil},
+		{name: "gateway", args: on("--", "true")},
+		{name: "state export", args: []string{"exported"}},
+		{name: "state import", args: []string{"exported", "--state", "imported"}},
+		{name: "state forget", args: names},
+	}
+}
+
+func (r *rig) forgetKeys() { r.must(os.RemoveAll(r.home.State)) }
+
+func onEach(hosts []sshure.Host, work func(context.Context, *sshure.Conn) error) job {
+	return func(ctx context.Context, client *sshure.Client) error {
+		return firstError(sshure.Each(ctx, client, hosts, func(ctx context.Context, conn *sshure.Conn) (bool, error) { return true, work(ctx, conn) }))
 	}
 }
 
@@ -135,33 +186,30 @@ func firstError[T any](results iter.Seq[sshure.Result[T]]) error {
 }
 
 // timeVerb adds a line with the wall time and the controller's processor time.
-func (r *rig) timeVerb(v verb, hosts []string, leaver *sshuretest.Key) {
-	args, prepare := slices.Concat(hosts, v.args), func() {}
-	switch v.name {
-	case "trust":
-		r.must(os.Truncate(r.home.KnownHosts, 0))
-	case "revoke":
-		prepare = func() {
-			r.sshd.Run(`for f in /home/*/.ssh/authorized_keys; do printf %s "$1" >>"$f"; done`, leaver.Authorized())
-		}
-	case "state export":
-		args = []string{"exported"}
-	case "state import":
-		args = []string{"exported", "--state", "imported"}
-	}
+func (r *rig) timeVerb(v verb, hosts int) {
 	measure := func(cpu func() time.Duration, work func()) string {
-		prepare()
+		if v.before != nil {
+			v.before()
+		}
 		start, used := time.Now(), cpu()
 		work()
-		return fmt.Sprintf("%s (CPU %s)", seconds(time.Since(start)), seconds(cpu()-used))
+		figures := fmt.Sprintf("%s (CPU %s)", seconds(time.Since(start)), seconds(cpu()-used))
+		if v.check != nil {
+			v.check()
+		}
+		return figures
 	}
-	cli, library := measure(childrenCPU, func() { r.sshure(v.name, args...) }), ""
-	if v.library != nil {
-		library = "library " + measure(func() time.Duration { return cpuOf(syscall.RUSAGE_SELF) }, func() {
+	cli, second := measure(childrenCPU, func() {
+		if out := r.sshure(v.name, v.args...); !strings.Contains(out, v.prints) {
+			r.b.Fatalf("%s: want %q in %.200q", v.name, v.prints, out)
+		}
+	}), ""
+	if v.library != nil && *library {
+		second = "library " + measure(func() time.Duration { return cpuOf(syscall.RUSAGE_SELF) + childrenCPU() }, func() {
 			client := r.client()
 			defer client.Close()
-			r.must(v.library(r.b.Context(), client, sshure.Hosts(hosts...)))
+			r.must(v.library(r.b.Context(), client))
 		})
 	}
-	r.addLine(fmt.Sprintf("%s, %d hosts", v.name, len(hosts)), cli, library, "", "")
+	r.addLine(fmt.Sprintf("%s, %d hosts", v.name, hosts), cli, second, "", "")
 }

@@ -3,6 +3,7 @@ package rke_test
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,10 +21,7 @@ func TestWrap(t *testing.T) {
 	}
 	defer socket.Close()
 	go func() {
-		for conn, err := socket.Accept(); err == nil; conn, err = socket.Accept() {
-			fmt.Fprint(conn, "the node's socket")
-			conn.Close()
-		}
+		_ = http.Serve(socket, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the node's socket") }))
 	}()
 	n.Run("chmod 666 /run/d.sock")
 

@@ -1,16 +1,19 @@
-// Rke stands in for rke up. It reads the same settings, reaches each node's Docker
-// socket through the bastion as RKE does, writes the same two files, and fails.
+// Rke stands in for rke up. It reads the same settings, pings all nodes' Docker
+// at once through the bastion as RKE does, writes the same two files, and fails.
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/crypto/ssh"
@@ -51,10 +54,16 @@ func main() {
 		check(err)
 		return ssh.NewClient(conn, channels, requests)
 	}
+	var all sync.WaitGroup
 	for i, node := range config.Nodes {
 		config.Nodes[i].AgentAuth = config.AgentAuth
-		fmt.Printf("%s\n", must(io.ReadAll(must(login(login(net.Dial, config.Bastion).Dial, node).Dial("unix", node.Socket)))))
+		all.Go(func() {
+			socket := must(login(login(net.Dial, config.Bastion).Dial, node).Dial("unix", node.Socket))
+			must(fmt.Fprint(socket, "GET /_ping HTTP/1.0\r\n\r\n"))
+			fmt.Printf("%s\n", must(io.ReadAll(must(http.ReadResponse(bufio.NewReader(socket), nil)).Body)))
+		})
 	}
+	all.Wait()
 	previous, _ := os.ReadFile(stateFile)
 	check(os.WriteFile(stateFile, must(json.Marshal(map[string]any{"desiredState": map[string]any{"rkeConfig": config, "previous": string(previous)}})), 0o600))
 	check(os.WriteFile(kubeconfig, []byte("kind: Config\n"), 0o600))

@@ -121,7 +121,7 @@ func (r refusal) account() Diagnosis {
 	return Diagnosis{}
 }
 
-// ending covers a server that hung up.
+// ending covers a connection that ended before its credentials did.
 func (r refusal) ending() Diagnosis {
 	untried := 0
 	for _, o := range r.offers {
@@ -130,6 +130,9 @@ func (r refusal) ending() Diagnosis {
 		}
 	}
 	switch {
+	case r.Exhausted && untried > 0:
+		return Diagnosis{Cause: TooManyKeys, Certain: true, Fix: r.chooseKeyFix(),
+			Message: fmt.Sprintf("the limit of %d attempts on one connection was reached, with %d of %d credentials not yet offered", login.MaxRounds, untried, len(r.offers))}
 	case r.TooMany() && untried > 0:
 		return Diagnosis{Cause: TooManyKeys, Certain: true, Fix: r.chooseKeyFix(),
 			Message: fmt.Sprintf("the server hung up at its MaxAuthTries, with %d of %d credentials not yet offered", untried, len(r.offers))}

@@ -70,7 +70,7 @@ func (c *Client) loginByRoute(ctx context.Context, t *Target) (*link, error) {
 			if drops++; sleep(ctx, pause+rand.N(pause)) {
 				continue
 			}
-		case e.TooMany() && h.makeRoom():
+		case (e.TooMany() || e.Exhausted) && h.makeRoom():
 			continue
 		}
 		return nil, h.diagnose(err)

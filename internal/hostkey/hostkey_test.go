@@ -263,20 +263,7 @@ func TestUpdateHostKeys(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.before, c.setting, "UpdateHostKeys yes")
-			check, config := r.check(hostkey.Options{}), server.ClientConfig()
-			config.HostKeyAlgorithms = []string{ssh.KeyAlgoED25519, ssh.KeyAlgoRSASHA512}
-			config.HostKeyCallback = func(_ string, remote net.Addr, key ssh.PublicKey) error { return check.Verify(remote, key) }
-			socket, err := net.Dial("tcp", server.Addr())
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer socket.Close()
-			raw, _, requests, err := ssh.NewClientConn(socket, server.Addr(), config)
-			if err != nil {
-				t.Fatal(err)
-			}
-			conn := &countingConn{Conn: raw, spoil: c.spoil}
-			err = check.Update(conn, (<-requests).Payload)
+			conn, err := r.update(t, server, c.spoil)
 			if c.after == "" {
 				c.after = c.before
 			}
@@ -285,4 +272,35 @@ func TestUpdateHostKeys(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTooManyAnnouncedKeysAreNotRecorded(t *testing.T) {
+	var keys []*sshuretest.Key
+	for range 65 {
+		keys = append(keys, newKey(t))
+	}
+	server, known := sshuretest.NewSSHD(t, sshuretest.Config{HostKeys: keys}), "web "+keys[0].Authorized()
+	r := newRig(t, known, "UpdateHostKeys yes")
+	if _, err := r.update(t, server, false); err == nil || !strings.Contains(err.Error(), "limit of 64") || r.file() != known {
+		t.Errorf("error %v, file:\n%s", err, r.file())
+	}
+}
+
+// update logs in to server, and serves its announcement of host keys.
+func (r *rig) update(t *testing.T, server *sshuretest.SSHD, spoil bool) (*countingConn, error) {
+	t.Helper()
+	check, config := r.check(hostkey.Options{}), server.ClientConfig()
+	config.HostKeyAlgorithms = []string{ssh.KeyAlgoED25519, ssh.KeyAlgoRSASHA512}
+	config.HostKeyCallback = func(_ string, remote net.Addr, key ssh.PublicKey) error { return check.Verify(remote, key) }
+	socket, err := net.Dial("tcp", server.Addr())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer socket.Close()
+	raw, _, requests, err := ssh.NewClientConn(socket, server.Addr(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	conn := &countingConn{Conn: raw, spoil: spoil}
+	return conn, check.Update(conn, (<-requests).Payload)
 }

@@ -158,8 +158,10 @@ func splitStrings(data []byte) ([][]byte, error) {
 			Item []byte
 			Rest []byte `ssh:"rest"`
 		}
-		if ssh.Unmarshal(data, &next) != nil || len(items) == maxHostKeys {
+		if ssh.Unmarshal(data, &next) != nil {
 			return nil, errors.New("the server's list of host keys is malformed")
+		} else if len(items) == maxHostKeys {
+			return nil, fmt.Errorf("the server lists more than the limit of %d host keys", maxHostKeys)
 		}
 		items, data = append(items, next.Item), next.Rest
 	}

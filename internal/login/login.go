@@ -77,6 +77,8 @@ type Evidence struct {
 	Disconnect string
 	// Closed means that the far end dropped the connection with no such reason.
 	Closed bool
+	// Exhausted means that we gave up after [MaxRounds] attempts.
+	Exhausted bool
 	// NeedsSSH says why the system's ssh could go further.
 	NeedsSSH string
 	// Typed is the password that the user typed, if the server took it.

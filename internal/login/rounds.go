@@ -14,8 +14,8 @@ import (
 	"github.com/sshure/sshure/sshconfig"
 )
 
-// maxRounds stays under x/crypto's own cap, whose error would hide the evidence.
-const maxRounds = 63
+// MaxRounds stays under x/crypto's own cap, whose error would hide the evidence.
+const MaxRounds = 63
 
 // ErrMethod marks a credential whose method the server or the configuration
 // rules out.
@@ -49,7 +49,7 @@ func (h *handshake) nextRound(state *ssh.ClientAuthContext) (ssh.AuthMethod, err
 	if passed {
 		h.requeue()
 	}
-	if len(state.TriedMethods)+h.successes >= maxRounds {
+	if h.Exhausted = len(state.TriedMethods)+h.successes >= MaxRounds; h.Exhausted {
 		return nil, ErrRefused
 	}
 	for _, method := range h.order() {

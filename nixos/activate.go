@@ -20,7 +20,8 @@ func needsReboot(o access.Outcome) bool {
 	return o.ExitCode != nil && (*o.ExitCode == newInit || *o.ExitCode == 1 && strings.Contains(o.Stdout+o.Stderr, inhibited))
 }
 
-func (d *deploy) activate(ctx context.Context, conn *sshure.Conn) error {
+func (d *deploy) activate(ctx context.Context) error {
+	conn := d.host.Conn
 	step := func(name string) access.Step {
 		return access.Step{
 			Script: remote.Compact(pathsScript + oneShotScript + switchScript),
@@ -38,13 +39,13 @@ func (d *deploy) activate(ctx context.Context, conn *sshure.Conn) error {
 		change.Reboot = true
 		change.Confirm = func(ctx context.Context, conn *sshure.Conn) error { return d.confirmBoot(ctx, conn, failedBefore) }
 	} else if d.Action != Boot {
-		if err := d.stageSecrets(ctx, conn, "."+d.name); err != nil {
+		if err := d.host.stageSecrets(ctx, "."+d.name, d.Secrets); err != nil {
 			return err
 		}
 	}
 	outcome, err := access.Guard(ctx, conn, change)
 	if outcome.ID == "" && len(d.Secrets) > 0 {
-		_, _ = d.host.call(ctx, nil, "drop_secrets", "."+d.name) // the next boot drops them too
+		d.host.dropSecrets(ctx, "."+d.name)
 	}
 	notes := parseFacts(outcome.Stdout, ownLine)
 	d.result.Changed, d.result.OneShot = outcome.Committed, notes.one("one-shot")
@@ -70,7 +71,7 @@ func (d *deploy) activate(ctx context.Context, conn *sshure.Conn) error {
 			return fmt.Errorf("%w: the system needs a reboot: add --allow-reboot", sshure.ErrRolledBack)
 		}
 		d.Action, d.result.Action = Reboot, Reboot
-		return d.activate(ctx, conn)
+		return d.activate(ctx)
 	case err != nil && len(failed) > 0:
 		return fmt.Errorf("%w; failed units: %s", err, strings.Join(failed, " "))
 	case err != nil:

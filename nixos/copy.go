@@ -16,9 +16,8 @@ import (
 // we can compress.
 const farRoundTrip = 10 * time.Millisecond
 
-// copy sends the host the paths of the closure that it lacks, or in a rehearsal
-// only measures them. The host keeps each path that arrives whole, so a copy that
-// was cut is taken up again.
+// copy sends the host the paths of the closure that it lacks. The host keeps each
+// path that arrives whole, so a copy that was cut is taken up again.
 func (d *deploy) copy(ctx context.Context, missing []string) error {
 	if len(missing) == 0 {
 		return nil
@@ -27,10 +26,9 @@ func (d *deploy) copy(ctx context.Context, missing []string) error {
 	if err != nil {
 		return err
 	}
-	if d.result.Bytes = export.size; !d.isRehearsal() {
-		d.say(fmt.Sprintf("copying %d paths, %.1f MiB", len(missing), float64(export.size)/(1<<20)))
-		err = d.send(ctx, export, missing)
-	}
+	d.result.Bytes = export.size
+	d.say(fmt.Sprintf("copying %d paths, %.1f MiB", len(missing), float64(export.size)/(1<<20)))
+	err = d.send(ctx, export, missing)
 	// An export that failed by itself is why the host found the stream cut short.
 	if failed := export.stop(); err != nil {
 		return cmp.Or(failed, fmt.Errorf("copying: %w", err))

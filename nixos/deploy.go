@@ -96,18 +96,13 @@ type Result struct {
 
 type deploy struct {
 	Options
+	*System
 	host       host
-	Path       string
 	generation string // set for a rollback
 	name       string // of its files on the host
 	facts      facts
 	uncopied   *storeFiles // set if the system is read here, since the host lacks it
 	result     Result
-}
-
-func newDeploy(conn *sshure.Conn, options Options) *deploy {
-	options.Action = cmp.Or(options.Action, Switch)
-	return &deploy{Options: options, host: host{conn, options.Sudo}, name: "sshure-" + strings.ToLower(rand.Text()[:12])}
 }
 
 // Deploy puts system on conn's host. Its errors are those of [access.Guard], and
@@ -117,19 +112,19 @@ func Deploy(ctx context.Context, conn *sshure.Conn, system *System, options Opti
 	if err := options.Validate(); err != nil {
 		return Result{}, err
 	}
-	d := newDeploy(conn, options)
-	d.Path = system.Path
-	err := d.run(ctx, system.closure)
+	d := &deploy{Options: options, System: system, host: host{conn, options.Sudo}}
+	err := d.run(ctx)
 	return d.result, err
 }
 
 // Rollback is like [Deploy] for the generation before the host's present one.
-// After a [Test], it goes back to the profile's system.
+// After a [Test], it goes back to the profile's system. It never goes forward, as to
+// a generation that awaits its boot.
 func Rollback(ctx context.Context, conn *sshure.Conn, options Options) (Result, error) {
 	if err := options.Validate(); err != nil {
 		return Result{}, err
 	}
-	d := newDeploy(conn, options)
+	d := &deploy{Options: options, System: new(System), host: host{conn, options.Sudo}}
 	out, err := d.host.call(ctx, nil, "previous")
 	if err != nil {
 		return Result{}, err
@@ -137,16 +132,17 @@ func Rollback(ctx context.Context, conn *sshure.Conn, options Options) (Result, 
 	if d.generation, d.Path, _ = strings.Cut(strings.TrimSpace(out), " "); d.Path == "" || d.Path != escape.Line(d.Path) {
 		return Result{}, fmt.Errorf("generation %s is not in the host's store", escape.Line(d.generation))
 	}
-	err = d.run(ctx, nil)
+	err = d.run(ctx)
 	return d.result, err
 }
 
-func (d *deploy) run(ctx context.Context, closure []string) (err error) {
-	d.facts, err = d.host.survey(ctx, d.Path, closure)
+func (d *deploy) run(ctx context.Context) (err error) {
+	d.Action, d.name = cmp.Or(d.Action, Switch), "sshure-"+strings.ToLower(rand.Text()[:12])
+	d.facts, err = d.host.survey(ctx, d.System)
 	if err == nil && d.facts["unsynced"] != nil && d.facts.one("user") == "0" && !d.isRehearsal() {
 		d.say("checking the paths that came before the last boot")
 		if _, err = d.host.call(ctx, nil, "mend"); err == nil {
-			d.facts, err = d.host.survey(ctx, d.Path, closure)
+			d.facts, err = d.host.survey(ctx, d.System)
 		}
 	}
 	if user := d.facts.one("user"); user != "" && user != "0" && d.Action != CopyOnly {
@@ -156,7 +152,7 @@ func (d *deploy) run(ctx context.Context, closure []string) (err error) {
 	}
 	// A host must not choose what is read from our store.
 	slices.Sort(d.facts["missing"])
-	missing := slices.DeleteFunc(slices.Clone(closure), func(path string) bool {
+	missing := slices.DeleteFunc(slices.Clone(d.closure), func(path string) bool {
 		_, lacks := slices.BinarySearch(d.facts["missing"], path)
 		return !lacks
 	})
@@ -164,23 +160,24 @@ func (d *deploy) run(ctx context.Context, closure []string) (err error) {
 	if d.result.Previous == "" && d.Action != CopyOnly {
 		return errors.New("the host does not run NixOS: it has neither /run/current-system nor a system profile")
 	}
-	if d.Action != CopyOnly && !d.isRehearsal() && !d.NoAdopt {
+	if d.isRehearsal() {
+		return d.rehearse(ctx, missing)
+	}
+	if d.Action != CopyOnly && !d.NoAdopt {
 		if err := d.adopt(ctx); err != nil {
 			return err
 		}
 	}
-	switch err := d.copy(ctx, missing); {
-	case err != nil || d.Action == CopyOnly:
+	if err := d.copy(ctx, missing); err != nil || d.Action == CopyOnly {
 		return err
-	case d.isRehearsal():
-		return d.rehearse(ctx)
-	case d.hasNothingToDo():
+	}
+	if d.hasNothingToDo() {
 		return d.sendSecrets(ctx, d.host.Conn)
 	}
 	if err := d.preflight(ctx); err != nil {
 		return err
 	}
-	return d.activate(ctx, d.host.Conn)
+	return d.activate(ctx)
 }
 
 func (d *deploy) isRehearsal() bool { return d.DryRun || d.Action == DryActivate }

@@ -14,7 +14,7 @@ const maxLinks = 40
 // storeFiles reads this computer's store through Nix, since it may not be on
 // the disk. Nix follows no link from one store path to another.
 type storeFiles struct {
-	dir      string // the store's, such as /nix/store
+	*System
 	listings map[string]*storeFile
 }
 
@@ -24,20 +24,17 @@ type storeFile struct {
 	Entries      map[string]*storeFile
 }
 
-func newStoreFiles(system string) *storeFiles {
-	return &storeFiles{dir: path.Dir(system), listings: map[string]*storeFile{}}
-}
-
 // find returns the file at name and its path without links. The file is nil if
 // it does not exist or is outside the store.
 func (s *storeFiles) find(ctx context.Context, name string) (_ *storeFile, real string, _ error) {
+	store := path.Dir(s.Path)
 	for range maxLinks {
-		inside, ok := strings.CutPrefix(path.Clean(name), s.dir+"/")
+		inside, ok := strings.CutPrefix(path.Clean(name), store+"/")
 		if !ok {
 			break
 		}
 		parts := strings.Split(inside, "/")
-		real, parts = path.Join(s.dir, parts[0]), parts[1:]
+		real, parts = path.Join(store, parts[0]), parts[1:]
 		file, err := s.listing(ctx, real)
 		for ; file != nil && file.Type != "symlink" && len(parts) > 0; parts = parts[1:] {
 			file, real = file.Entries[parts[0]], path.Join(real, parts[0])
@@ -54,7 +51,7 @@ func (s *storeFiles) find(ctx context.Context, name string) (_ *storeFile, real 
 
 func (s *storeFiles) listing(ctx context.Context, storePath string) (*storeFile, error) {
 	if s.listings[storePath] == nil {
-		out, err := nix(ctx, nil, "nix", "store", "ls", "--json", "--recursive", storePath)
+		out, err := s.ask(ctx, "nix", "store", "ls", "--json", "--recursive", storePath)
 		var file storeFile
 		if err == nil {
 			err = json.Unmarshal([]byte(out), &file)
@@ -87,7 +84,7 @@ func (s *storeFiles) read(ctx context.Context, pattern string) (map[string]strin
 	for _, name := range names {
 		file, real, err := s.find(ctx, name)
 		if file != nil && file.Type == "regular" {
-			files[name], err = nix(ctx, nil, "nix", "store", "cat", real)
+			files[name], err = s.ask(ctx, "nix", "store", "cat", real)
 		}
 		if err != nil {
 			return nil, err

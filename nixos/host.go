@@ -60,8 +60,8 @@ func parseFacts(text, prefix string) facts {
 
 func (f facts) one(name string) string { return strings.Join(f[name], " ") }
 
-func (h host) survey(ctx context.Context, system string, closure []string) (facts, error) {
-	out, err := h.call(ctx, strings.NewReader(strings.Join(closure, "\n")), "survey", system)
+func (h host) survey(ctx context.Context, system *System) (facts, error) {
+	out, err := h.call(ctx, strings.NewReader(strings.Join(system.closure, "\n")), "survey", system.Path)
 	return parseFacts(out, ""), err
 }
 

@@ -11,19 +11,23 @@ survey() {
 	[ "$now" != "$1" ] || return 0
 	[ -z "$(unsynced_before_boot)" ] || echo unsynced yes
 	for tool in gzip zstd; do ! has $tool || echo "$tool yes"; done
-	missing=$(xargs nix-store --check-validity --print-invalid) || exit
+	missing=$(xargs -r nix-store --check-validity --print-invalid) || exit
 	[ -z "$missing" ] || echo "$missing" | sed 's/^/missing /'
 }
 
 # previous prints the generation before the present one, and its system. After
-# an activation that left the profile alone, that is the profile's own.
+# an activation that left the profile alone, that is the profile's own. An older
+# generation runs for other reasons too: the present one awaits its boot, or was
+# passed over in the boot menu.
 previous() {
-	present=$(generation)
+	present=$(generation) now=$(running)
 	[ -n "$present" ] || fail "the host has no system profile"
 	number=$present
-	if [ "$(running)" = "$(resolve "$PROFILE")" ]; then
-		number=$(printf '%s\n' "$PROFILE"-*-link | sed 's/-link$//; s/.*-//' | sort -n | grep -B 1 -x "$present" | head -n 1)
-		[ "$number" != "$present" ] || fail "no generation is older than $present"
+	older=$(generations | sed "/^$present\$/,\$d")
+	if [ "$now" = "$(resolve "$PROFILE")" ] || { [ "$now" != "$(resolve "$TESTED")" ] &&
+		for each in $older; do resolve "$PROFILE-$each-link"; done | grep -qxF "$now"; }; then
+		number=$(echo "$older" | tail -n 1)
+		[ -n "$number" ] || fail "no generation is older than $present"
 	fi
 	echo "$number $(resolve "$PROFILE-$number-link")"
 }
@@ -133,7 +137,11 @@ stage_secret() {
 	mkdir -p "$KEYS/$1/new" && cat >"$KEYS/$1/new/$2"
 }
 
-send_secrets() { install_secrets "$1" && drop_secrets "$1"; }
+send_secrets() {
+	install_secrets "$1"
+	set -- "$1" $?
+	drop_secrets "$1" && return "$2"
+}
 
 dry_activate() {
 	said=$("$1/bin/switch-to-configuration" dry-activate 2>&1)

@@ -5,22 +5,15 @@ import (
 	"cmp"
 	"context"
 	"crypto"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
-	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
-	_ "modernc.org/sqlite" // the driver
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/access"
@@ -69,11 +62,13 @@ func ReadNixOps(ctx context.Context, path string) ([]Machine, error) {
 	}
 	var deployments map[string]deployment
 	if bytes.HasPrefix(data, []byte("SQLite format 3\x00")) {
-		deployments, err = readDatabase(ctx, path, data)
-	} else if err = json.Unmarshal(data, &deployments); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			path += ":" + strconv.Itoa(1+bytes.Count(data[:syntax.Offset], []byte("\n")))
-		}
+		data, err = exportDatabase(ctx, path, data)
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &deployments)
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		path += ":" + strconv.Itoa(1+bytes.Count(data[:syntax.Offset], []byte("\n")))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: neither NixOps' state nor its export: %w", path, err)
@@ -86,72 +81,6 @@ func ReadNixOps(ctx context.Context, path string) ([]Machine, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return machines, nil
-}
-
-// readDatabase works on a copy, since even a reader changes a database in WAL mode.
-func readDatabase(ctx context.Context, path string, data []byte) (map[string]deployment, error) {
-	dir, err := os.MkdirTemp("", "sshure-nixops-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	copied := filepath.Join(dir, "state")
-	if path, err = filepath.EvalSymlinks(path); err != nil {
-		return nil, err
-	}
-	if err := errors.Join(os.WriteFile(copied, data, 0o600), copyIfThere(path+"-wal", copied+"-wal")); err != nil {
-		return nil, err
-	}
-	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: filepath.ToSlash(copied)}).EscapedPath())
-	if err != nil {
-		return nil, err
-	}
-	defer db.Close()
-	var health string
-	if err := db.QueryRowContext(ctx, "pragma quick_check(1)").Scan(&health); err != nil || health != "ok" {
-		return nil, cmp.Or(err, errors.New(health))
-	}
-	rows, err := db.QueryContext(ctx, `
-		select r.deployment, coalesce(d.value, ''), r.name, r.type, coalesce(a.name, ''), coalesce(a.value, '')
-		from Resources r
-		left join ResourceAttrs a on a.machine = r.id
-		left join DeploymentAttrs d on d.deployment = r.deployment and d.name = 'name'`)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	deployments := map[string]deployment{}
-	for rows.Next() {
-		var uuid, title, resource, kind, name, value string
-		if err := rows.Scan(&uuid, &title, &resource, &kind, &name, &value); err != nil {
-			return nil, err
-		}
-		if deployments[uuid].Resources == nil {
-			deployments[uuid] = deployment{title, map[string]attributes{}}
-		}
-		resources := deployments[uuid].Resources
-		if resources[resource] == nil {
-			resources[resource] = attributes{"type": attribute(kind)}
-		}
-		resources[resource][name] = attribute(value)
-	}
-	return deployments, rows.Err()
-}
-
-func copyIfThere(from, to string) error {
-	source, err := os.Open(from)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close())
 }
 
 func machinesOf(deployments map[string]deployment) ([]Machine, error) {
@@ -228,9 +157,11 @@ func (d deployment) machine(name string, a attributes) (Machine, error) {
 	}
 
 	pem := a.ownKey()
-	for _, other := range d.Resources {
-		if pair := a["ec2.keyPair"]; pair != "" && other["ec2.keyPairName"] == pair {
-			pem = other["privateKey"]
+	if pair := a["ec2.keyPair"]; pair != "" {
+		for _, other := range d.Resources {
+			if other["ec2.keyPairName"] == pair {
+				pem = other["privateKey"]
+			}
 		}
 	}
 	if pem != "" {

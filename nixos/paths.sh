@@ -4,6 +4,8 @@
 PROFILE=/nix/var/nix/profiles/system
 ROOTS=/nix/var/nix/gcroots
 KEYS=/run/keys
+# This links to the system of the last deploy, if that left the profile alone.
+TESTED=/run/sshure-tested
 UNSYNCED=/nix/var/nix/sshure-unsynced
 PATH=$PATH:/run/current-system/sw/bin:/nix/var/nix/profiles/default/bin
 
@@ -23,6 +25,8 @@ resolve() { readlink -e "$1" || echo; }
 running() { readlink -e /run/current-system || resolve "$PROFILE"; }
 
 generation() { readlink "$PROFILE" | sed -n 's/.*-\([0-9]*\)-link$/\1/p'; }
+
+generations() { printf '%s\n' "$PROFILE"-*-link | sed 's/-link$//; s/.*-//' | sort -n; }
 
 # failed_units leaves out what any client can make fail, and the guard's own.
 failed_units() {

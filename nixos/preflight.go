@@ -131,7 +131,7 @@ func (d *deploy) checkPort(present, future *sshd.Settings, now int) error {
 	if !slices.Contains(listenPorts(present), now) || slices.Contains(ports, now) || d.NewPort != 0 {
 		return nil
 	}
-	if configured := d.host.Target().Ref.Port; d.host.Info().Route.Port == now && slices.Contains(ports, configured) {
+	if configured := d.host.Target().Ref.Port; d.Action != Boot && d.host.Info().Route.Port == now && slices.Contains(ports, configured) {
 		d.NewPort = configured
 		return nil
 	}

@@ -7,18 +7,27 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sshure/sshure/internal/escape"
 )
 
-// rehearse says what a deploy would do, and changes nothing.
-func (d *deploy) rehearse(ctx context.Context) (err error) {
-	if d.hasNothingToDo() {
-		return nil
+// rehearse says what a deploy would do to a host that lacks missing, and changes nothing.
+func (d *deploy) rehearse(ctx context.Context, missing []string) (err error) {
+	if len(missing) > 0 {
+		sizes, err := d.ask(ctx, "nix-store", append([]string{"--query", "--size"}, missing...)...)
+		if err != nil {
+			return fmt.Errorf("reading the store: %w", err)
+		}
+		for size := range strings.FieldsSeq(sizes) {
+			bytes, _ := strconv.ParseInt(size, 10, 64)
+			d.result.Bytes += bytes
+		}
+		d.uncopied = &storeFiles{d.System, map[string]*storeFile{}}
 	}
-	if d.result.Paths > 0 {
-		d.uncopied = newStoreFiles(d.Path)
+	if d.Action == CopyOnly || d.hasNothingToDo() {
+		return nil
 	}
 	if err := d.preflight(ctx); errors.Is(err, errUnadopted) {
 		d.warn("only the key that adopting adds would get in afterwards")

@@ -15,7 +15,7 @@ ACTIVATED=/run/$NAME
 
 switch_to() { "$1/bin/switch-to-configuration" "$2"; }
 
-latest_generation() { printf '%s\n' "$PROFILE"-*-link | sed 's/-link$//; s/.*-//' | sort -n | tail -n 1; }
+latest_generation() { generations | tail -n 1; }
 
 record_old() {
 	mkdir -p "$OLD" && ln -s "$SYSTEM" "$OLD/new" && ln -s "$(running)" "$OLD/running" &&
@@ -77,6 +77,7 @@ commit() {
 		# A reset since the proof has brought the old system back.
 		[ "$(running)" = "$SYSTEM" ] || { : >"$ACTIVATED" && switch_to "$SYSTEM" test; } || exit
 	fi
+	if [ "$MODE" = test ]; then ln -sfn "$SYSTEM" "$TESTED"; else rm -f "$TESTED"; fi
 	clean_up
 }
 

@@ -18,6 +18,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -33,6 +34,25 @@ type System struct {
 	// on this computer's disk.
 	Path    string
 	closure []string
+
+	mu      sync.Mutex
+	answers map[string]string
+}
+
+// ask runs one of Nix's programs on the system's paths, which never change. So
+// a fleet shares one answer.
+func (s *System) ask(ctx context.Context, program string, args ...string) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	question := strings.Join(args, "\x00")
+	if _, known := s.answers[question]; !known {
+		answer, err := nix(ctx, nil, program, args...)
+		if err != nil {
+			return "", err
+		}
+		s.answers[question] = answer
+	}
+	return s.answers[question], nil
 }
 
 // storeName returns what follows the hash of a store path, or of a file within one.
@@ -67,7 +87,7 @@ func Open(ctx context.Context, path string) (*System, error) {
 		}
 		path = strings.TrimSpace(out)
 	}
-	system := &System{Path: path}
+	system := &System{Path: path, answers: map[string]string{}}
 	var group errgroup.Group
 	group.Go(func() error {
 		_, err := nix(ctx, nil, "nix", "store", "ls", path+"/bin/switch-to-configuration")

@@ -34,7 +34,7 @@ func TestRehearsalsChangeNothing(t *testing.T) {
 	}
 
 	s.deploy("ok", next, "--build-only")
-	if got := s.deploy("ok", next, "--dry-run"); got.CopiedPaths == 0 || !got.Changed {
+	if got := s.deploy("ok", next, "--dry-run"); got.CopiedPaths == 0 || got.CopiedBytes == 0 || !got.Changed {
 		t.Errorf("%+v", got)
 	}
 	got := s.deploy("ok", next, "--dry-activate", "--secret", "db="+s.Config)

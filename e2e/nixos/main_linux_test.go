@@ -86,6 +86,7 @@ type line struct {
 	System, Output string
 	Changed        bool
 	CopiedPaths    int      `json:"copied_paths"`
+	CopiedBytes    int      `json:"copied_bytes"`
 	OneShot        string   `json:"one_shot"`
 	FailedUnits    []string `json:"failed_units"`
 }

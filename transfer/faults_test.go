@@ -133,7 +133,8 @@ func TestTreeDoesNotPassForAFile(t *testing.T) {
 }
 
 func TestLinkDoesNotPassForAFile(t *testing.T) {
-	from, _, err := readListing(strings.NewReader("gnu\x00false\x001\x000\x00/root\x00\x00lrwxrwxrwx 1 1 0 0 /f//\n"), "/f")
+	from := newTree("/f")
+	_, err := from.readListing(strings.NewReader("gnu\x00false\x001\x000\x00/root\x00\x00lrwxrwxrwx 1 1 0 0 /f//\n"))
 	must(t, err)
 	if from.checkSource("/f") == nil {
 		t.Error("the destination would become a link, which the next pull would follow")
@@ -148,7 +149,7 @@ func TestListingsThatLeadOutAreRefused(t *testing.T) {
 		file + "./../x//\n", file + "/x//\n", file + "..//\n", file + "././x//\n", file + "./a/x//\n", file + ".//\n",
 		link + "./a//\n" + file + "./a/x//\n", link + "./a//\n" + file + "./a//\n", file + "./cut short",
 	} {
-		if _, _, err := readListing(strings.NewReader(listingHeader+records), "src"); err == nil {
+		if _, err := newTree("src").readListing(strings.NewReader(listingHeader + records)); err == nil {
 			t.Errorf("%q passed", records)
 		}
 	}
@@ -158,8 +159,8 @@ func FuzzListing(f *testing.F) {
 	f.Add("drwxr-sr-t 4096 12.000000001 1 2 ./a b//\nlrwxrwxrwx 1 -5 0 0 ./a b/l//\n> ./a b/l//\n../\n\n\x00")
 	f.Add("frw------- - - 0 0 ./x//\n")
 	f.Fuzz(func(t *testing.T, records string) {
-		tree, _, err := readListing(strings.NewReader(listingHeader+records), "src")
-		if err != nil {
+		tree := newTree("src")
+		if _, err := tree.readListing(strings.NewReader(listingHeader + records)); err != nil {
 			return
 		}
 		for name := range tree.entries {

@@ -1,14 +1,18 @@
 package transfer
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	_ "embed"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sshure/sshure"
@@ -18,6 +22,11 @@ import (
 
 //go:embed write.sh
 var writeScript string
+
+// readScript prints a line with a file's mode and size, and then its content.
+const readScript = `export LC_ALL=C; set -ef; line=$(ls -lnLd "$1"); set -- "$1" $line; echo "$2 $6"; [ ! -f "$1" ] || exec cat "$1"`
+
+var missingText = regexp.MustCompile(`(No such file or directory|Not a directory)\n$`)
 
 // maxRead is the largest file that [ReadFile] takes into memory.
 const maxRead = 256 << 20
@@ -44,7 +53,7 @@ func WriteFile(ctx context.Context, conn *sshure.Conn, name string, data []byte,
 	}
 	defer files.close()
 	if old, err := files.Stat(name); err == nil {
-		it.uid, it.gid = sftpEntry(old).uid, sftpEntry(old).gid
+		it.uid, it.gid = entryOf(old).uid, entryOf(old).gid
 	}
 	dst := sftpFolder{files.Client, path.Dir(name)}
 	it.staged = stage + "/" + it.name
@@ -63,41 +72,62 @@ func ReadFile(ctx context.Context, conn *sshure.Conn, name string, options Optio
 	if err != nil {
 		return nil, 0, err
 	}
-	content := capped.Buffer{Limit: maxRead}
-	cmd := conn.Shell(ctx, `export LC_ALL=C; line=$(ls -lnLd "$1") && printf %.10s "$line" && { [ ! -f "$1" ] || exec cat "$1"; }`, name)
-	cmd.Sudo, cmd.Stdout = options.Sudo, &content
-	err = cmd.Run()
-	exit, failed := errors.AsType[*sshure.ExitError](err)
-	switch {
-	case failed && (bytes.HasSuffix(exit.Stderr, []byte("No such file or directory\n")) || bytes.HasSuffix(exit.Stderr, []byte("Not a directory\n"))):
-		return nil, 0, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+	var content memoryFile
+	cmd := conn.Shell(ctx, readScript, name)
+	cmd.Sudo = options.Sudo
+	err = stream(cmd, func(r io.Reader) error {
+		buffered := bufio.NewReader(r)
+		line, _ := buffered.ReadSlice('\n')
+		modeText, sizeText, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
+		mode, ok := parseMode(modeText)
+		if !ok {
+			return errListing
+		}
+		size, _ := strconv.ParseInt(sizeText, 10, 64) // a device has none
+		return content.fill(name, entry{mode: mode, size: size}, func(w io.Writer) error {
+			_, err := io.Copy(w, buffered)
+			return err
+		})
+	})
+	switch exit, failed := errors.AsType[*sshure.ExitError](err); {
+	case failed && missingText.Match(exit.Stderr):
+		err = fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	case failed:
-		return nil, 0, complaint(err)
+		err = complaint(err)
 	case err != nil:
-		return readBySFTP(ctx, conn, name, options, err)
+		err = content.fillBySFTP(ctx, conn, name, options.Sudo, err)
 	}
-	mode, ok := parseMode(string(content.Data[:min(10, len(content.Data))]))
-	if !ok || !mode.IsRegular() {
-		return nil, 0, fmt.Errorf("%s is not a regular file", name)
-	}
-	return content.Data[10:], mode, nil
-}
-
-func readBySFTP(ctx context.Context, conn *sshure.Conn, name string, options Options, why error) ([]byte, fs.FileMode, error) {
-	files, err := sftpInstead(ctx, conn, options.Sudo, why)
 	if err != nil {
 		return nil, 0, err
+	}
+	return content.Data, content.mode, nil
+}
+
+type memoryFile struct {
+	capped.Buffer
+	mode fs.FileMode
+}
+
+// fill has read write the content of the file e, unless that is too much.
+func (f *memoryFile) fill(name string, e entry, read func(io.Writer) error) error {
+	if !e.mode.IsRegular() {
+		return fmt.Errorf("%s is not a regular file", name)
+	} else if e.size > maxRead {
+		return fmt.Errorf("%s is larger than the limit of %d MiB", name, maxRead>>20)
+	}
+	f.Buffer, f.mode = capped.Buffer{Limit: maxRead, Data: make([]byte, 0, max(e.size, 0))}, e.mode
+	return read(f)
+}
+
+func (f *memoryFile) fillBySFTP(ctx context.Context, conn *sshure.Conn, name string, sudo bool, why error) error {
+	files, err := sftpInstead(ctx, conn, sudo, why)
+	if err != nil {
+		return err
 	}
 	defer files.close()
 	info, err := files.Stat(name)
 	if err != nil {
-		return nil, 0, fmt.Errorf("%s: %w", name, sftpError(ctx, err))
-	} else if !info.Mode().IsRegular() {
-		return nil, 0, fmt.Errorf("%s is not a regular file", name)
+		return fmt.Errorf("%s: %w", name, sftpError(ctx, err))
 	}
-	content := capped.Buffer{Limit: maxRead}
-	if err := files.read(name, &content); err != nil {
-		return nil, 0, sftpError(ctx, err)
-	}
-	return content.Data, info.Mode() & modeBits, nil
+	return sftpError(ctx, f.fill(name, entryOf(info), func(w io.Writer) error { return files.read(name, w) }))
 }

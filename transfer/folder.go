@@ -9,8 +9,6 @@ import (
 	"path"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // A folder is a destination that is changed one call at a time: a local one, or
@@ -22,37 +20,6 @@ type folder interface {
 	RemoveAll(name string) error
 	Chmod(name string, mode fs.FileMode) error
 	Chtimes(name string, atime, mtime time.Time) error
-}
-
-// inParallel calls do for each value, at most limit at once, until one fails.
-func inParallel[T any](ctx context.Context, limit int, values []T, do func(context.Context, T) error) error {
-	queue := queueOf(values)
-	group, ctx := errgroup.WithContext(ctx)
-	for range min(limit, len(values)) {
-		group.Go(func() error { return drain(ctx, queue, do) })
-	}
-	return group.Wait()
-}
-
-func queueOf[T any](values []T) <-chan T {
-	queue := make(chan T, len(values))
-	for _, value := range values {
-		queue <- value
-	}
-	close(queue)
-	return queue
-}
-
-func drain[T any](ctx context.Context, queue <-chan T, do func(context.Context, T) error) error {
-	for value := range queue {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if err := do(ctx, value); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // apply carries out the plan in dst, making up to width calls at once. fill
@@ -143,30 +110,17 @@ func (p *plan) commit(ctx context.Context, dst folder, width int) error {
 	return inParallel(ctx, width, p.chmod, func(_ context.Context, it item) error { return dst.Chmod(it.name, it.mode&modeBits) })
 }
 
-// A meteredReader counts what is read, and ends with its context.
-type meteredReader struct {
-	ctx    context.Context
-	source io.Reader
-	meter  *Meter
+// A stagedFile is a file of a [folder] that is being written.
+type stagedFile interface {
+	io.Closer
+	Chown(uid, gid int) error
+	Chmod(mode fs.FileMode) error
 }
 
-func (r meteredReader) Read(p []byte) (int, error) {
-	if r.ctx.Err() != nil {
-		return 0, context.Cause(r.ctx)
+// seal gives file the item's mode and, as far as we may, its owner, and closes it.
+func (it item) seal(file stagedFile) error {
+	if (it.uid != 0 || it.gid != 0) && file.Chown(it.uid, it.gid) != nil {
+		_ = file.Chown(-1, it.gid)
 	}
-	n, err := r.source.Read(p)
-	r.meter.done.Add(int64(n))
-	return n, err
-}
-
-// A meteredWriter counts what is written.
-type meteredWriter struct {
-	sink  io.Writer
-	meter *Meter
-}
-
-func (w *meteredWriter) Write(p []byte) (int, error) {
-	n, err := w.sink.Write(p)
-	w.meter.done.Add(int64(n))
-	return n, err
+	return cmp.Or(file.Chmod(it.mode&modeBits), file.Close())
 }

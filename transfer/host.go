@@ -2,13 +2,7 @@ package transfer
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sshure/sshure"
 )
@@ -44,83 +38,6 @@ func survey(ctx context.Context, conn *sshure.Conn, options Options, root string
 		return nil, nil, err
 	}
 	return files, t, nil
-}
-
-// errOvertaken means that another transfer made the same new folder first, as
-// happens where hosts share a file system.
-var errOvertaken = errors.New("a folder appeared while it was being copied")
-
-func push(ctx context.Context, conn *sshure.Conn, src, dst string, options Options) (Result, error) {
-	if src == "" || dst == "" {
-		return Result{}, errNoPath
-	}
-	info, err := os.Stat(src)
-	if err != nil {
-		return Result{}, err
-	}
-	if hidesItsSize(src, info) {
-		return Result{}, fmt.Errorf("%s has content but no size, as files in /proc do; push a copy of it", src)
-	}
-	root, err := resolveOnHost(ctx, conn, dst, options)
-	if err != nil {
-		return Result{}, err
-	}
-	base := filepath.Base(src)
-	var only []string
-	if !info.IsDir() {
-		only = []string{base}
-	} else if !options.Delete {
-		if only, err = namesIn(src); err != nil {
-			return Result{}, err
-		}
-	}
-
-	var from *tree
-	var walk errgroup.Group
-	walk.Go(func() (err error) {
-		if from, err = listLocal(ctx, src, nil); err != nil {
-			return err
-		}
-		return from.checkSource(src)
-	})
-	far, to, err := survey(ctx, conn, options, root, only, options.Delete && info.IsDir())
-	if err == nil {
-		defer far.close()
-	}
-	if err := errors.Join(walk.Wait(), err); err != nil {
-		return Result{}, err
-	}
-
-	p, err := newPlan(from, to, base, strings.HasSuffix(dst, "/"))
-	if err == nil {
-		err = p.decide(ctx, far, options)
-	}
-	if err != nil {
-		return Result{}, err
-	}
-	if options.DryRun || p.empty() {
-		return p.result, nil
-	}
-	if to.coarse {
-		err = from.settle(ctx, p.files)
-	}
-	if err == nil {
-		err = far.send(ctx, p)
-	}
-	if err != nil {
-		return Result{}, err
-	}
-	return p.result, nil
-}
-
-func namesIn(dir string) ([]string, error) {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer folder.Close()
-	names, err := folder.Readdirnames(-1)
-	return append([]string{}, names...), err
 }
 
 // notWritable is the error for a host that would not let us write below dir.

@@ -7,7 +7,8 @@
 # NUL-terminated fields, then "MODE SIZE MTIME UID GID NAME//" and a line break
 # for each entry, since no name holds two slashes. A link's target follows later,
 # as "> NAME//", a line break, the target, a line break and a NUL. If
-# COMPRESS is "true" and the host has gzip, it compresses what follows the header.
+# COMPRESS is "true", ROOT is a folder and the host has gzip, it compresses what
+# follows the header.
 #
 # The status is 3 if ROOT cannot be reached, 4 if a program is missing, and 1 if
 # some of the tree could not be read.
@@ -82,7 +83,7 @@ elif [ ! -e "$root" ]; then
 fi
 printf '\0'
 
-if [ "$compress" = true ]; then
+if [ "$compress" = true ] && [ "$root" = . ]; then
 	# A pipeline's status is its last command's, so the first one's goes around.
 	exec 3>&1
 	exit "$({ { list "$@"; echo $? >&4; } | gzip -1 >&3; } 4>&1)"

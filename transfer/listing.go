@@ -30,17 +30,17 @@ type tools struct {
 }
 
 // readListing parses the output of list.sh.
-func readListing(r io.Reader, root string) (*tree, tools, error) {
+func (t *tree) readListing(r io.Reader) (tools, error) {
 	buffered := bufio.NewReaderSize(r, 2*maxName)
 	var header [6]string
 	for i := range header {
 		field, err := buffered.ReadSlice(0)
 		if err != nil {
-			return nil, tools{}, errListing
+			return tools{}, errListing
 		}
 		header[i] = string(field[:len(field)-1])
 	}
-	t, has := newTree(root), tools{flavor: header[0], gzip: header[1] == "true"}
+	has := tools{flavor: header[0], gzip: header[1] == "true"}
 	if now, ok := parseTime(header[2]); ok {
 		t.now = now
 	}
@@ -48,16 +48,13 @@ func readListing(r io.Reader, root string) (*tree, tools, error) {
 	t.coarse, t.home, t.real = has.flavor != flavorGNU, cmp.Or(header[4], "/"), header[5]
 
 	var err error
-	if r = buffered; has.gzip {
+	if r = buffered; has.gzip && t.real != "" {
 		r, err = gzip.NewReader(buffered)
 	}
 	if err == nil {
 		err = t.readRecords(r)
 	}
-	if err != nil {
-		return nil, has, err
-	}
-	return t, has, nil
+	return has, err
 }
 
 func (t *tree) readRecords(r io.Reader) error {
@@ -80,9 +77,9 @@ func (t *tree) readRecords(r io.Reader) error {
 			if end = linkEnd; !scanner.Scan() || len(scanner.Bytes()) > maxName {
 				return errors.Join(errListing, scanner.Err())
 			}
-			if e := t.entries[name]; e.isLink() {
+			if e := t.entries[name]; e.isLink() && t.room >= 0 {
 				e.link = scanner.Text()
-				t.entries[name] = e
+				t.entries[name], t.room = e, t.room-len(e.link)
 			}
 			continue
 		}

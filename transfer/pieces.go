@@ -108,13 +108,13 @@ func (s *shell) fetchPieces(p *plan, it item, dst localFolder) []task {
 		if err != nil {
 			return err
 		}
-		cmd := s.command(ctx, conn, remote.Compact(piecesScript)+`get_pieces "$1"`, sourcePath(p, it))
+		cmd := s.command(ctx, conn, remote.Compact(piecesScript)+`get_pieces "$1"`, p.from.path(it.from))
 		orders, err := cmd.StdinPipe()
 		if err == nil {
 			err = stream(cmd, func(r io.Reader) error { return c.receive(file, r, orders, first, p.meter) })
 		}
 		if errors.Is(err, io.EOF) {
-			err = errChanged(sourcePath(p, it))
+			err = errChanged(p.from.path(it.from))
 		}
 		return errors.Join(err, file.Close())
 	})
@@ -128,7 +128,7 @@ func (c *cutter) receive(file *os.File, r io.Reader, orders io.WriteCloser, firs
 	_, _ = io.WriteString(orders, first.order())
 	buffer := make([]byte, 128<<10)
 	for part, more := first, true; more; {
-		sink, length := &meteredWriter{sink: io.NewOffsetWriter(file, part.offset), meter: meter}, part.length
+		sink, length := meter.counting(io.NewOffsetWriter(file, part.offset)), part.length
 		if part, more = c.next(pieceSize); more {
 			_, _ = io.WriteString(orders, part.order())
 		}

@@ -80,6 +80,21 @@ func newPlan(from, to *tree, base string, into bool) (*plan, error) {
 	return p, nil
 }
 
+// carryOut decides what to do and, unless that is nothing, has move do it.
+func (p *plan) carryOut(ctx context.Context, far host, options Options, move func(context.Context, *plan) error) (Result, error) {
+	err := p.decide(ctx, far, options)
+	if err == nil && !options.DryRun && len(p.moves)+len(p.remove)+len(p.chmod)+len(p.finish) > 0 {
+		p.meter.total.Add(p.result.Bytes)
+		if err = p.settle(ctx); err == nil {
+			err = move(ctx, p)
+		}
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return p.result, nil
+}
+
 // decide compares the trees, one of which is on far.
 func (p *plan) decide(ctx context.Context, far host, options Options) error {
 	p.meter = cmp.Or(options.Meter, new(Meter))
@@ -98,9 +113,6 @@ func (p *plan) decide(ctx context.Context, far host, options Options) error {
 		return err
 	}
 	p.attributes(wanted)
-	if !options.DryRun {
-		p.meter.total.Add(p.result.Bytes)
-	}
 	return nil
 }
 
@@ -254,8 +266,19 @@ func (p *plan) attributes(wanted map[string]entry) {
 	p.chmod = slices.DeleteFunc(p.chmod, func(it item) bool { return it.mode&fs.ModeDir != 0 && p.owns(p.to.entries[it.name]) })
 }
 
-func (p *plan) empty() bool {
-	return len(p.moves)+len(p.remove)+len(p.chmod)+len(p.finish) == 0
+// settle waits out the second in which any of the files changed. Where times are
+// whole seconds, a further change within it would never be noticed.
+func (p *plan) settle(ctx context.Context) error {
+	recent := func(it item) bool { return it.mode.IsRegular() && it.mtime.Unix() == p.from.now.Unix() }
+	if !p.from.coarse && !p.to.coarse || !slices.ContainsFunc(p.files, recent) {
+		return nil
+	}
+	select {
+	case <-time.After(time.Second - time.Duration(p.from.now.Nanosecond())):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // stages returns the stages' names.

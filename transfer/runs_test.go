@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -31,9 +32,9 @@ func TestPacedInputDoesWithoutDots(t *testing.T) {
 		}
 		return nil
 	}}
-	sink := meteredWriter{sink: io.Discard, meter: new(Meter)}
-	must(t, in.paced(0).fill(&sink))
-	if got, _ := sink.meter.Bytes(); got != 20*record {
+	var meter Meter
+	must(t, in.paced(0).fill(meter.counting(io.Discard)))
+	if got, _ := meter.Bytes(); got != 20*record {
 		t.Errorf("%d bytes passed", got)
 	}
 }
@@ -43,6 +44,22 @@ func TestFilesThatTarSawChange(t *testing.T) {
 	for name, want := range map[string]int{"b": 1, `new\nline`: len(run)} {
 		if got := changedIn(run, "tar: ./"+name+": file changed as we read it\n"); len(got) != want {
 			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestOnlyWhatWouldShrinkIsCompressed(t *testing.T) {
+	dir := t.TempDir()
+	build(t, dir, map[string]string{"noise": randomText(100_000), "text": strings.Repeat("a line of text\n", 10_000), "tiny": "x"})
+	from, err := listLocal(t.Context(), dir, nil)
+	must(t, err)
+	for names, want := range map[string]bool{"text": true, "noise": false, "tiny": false, "tiny noise": false, strings.Repeat("tiny ", 20): true} {
+		var run []item
+		for name := range strings.FieldsSeq(names) {
+			run = append(run, item{entry: from.entries[name], from: name})
+		}
+		if got := (&plan{from: from}).compressible(run...); got != want {
+			t.Errorf("%s: got %v", names, got)
 		}
 	}
 }

@@ -26,6 +26,11 @@ place() {
 	(cd "$1" && shift && exec mv -f "$@" ../)
 }
 
+# regroup gives files a group, if this user is in it.
+regroup() {
+	chgrp "$@" 2>/dev/null || :
+}
+
 remove() {
 	rm -rf "$@" 2>/dev/null || {
 		find "$@" -type d -exec chmod u+rwx {} \; 2>/dev/null || :

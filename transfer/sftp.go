@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/pkg/sftp"
@@ -144,82 +143,29 @@ func sftpError(ctx context.Context, err error) error {
 	return err
 }
 
-func sftpEntry(info fs.FileInfo) entry {
-	e := entry{mode: info.Mode() & (fs.ModeType | modeBits), size: max(info.Size(), 0), mtime: info.ModTime()}
-	if stat, ok := info.Sys().(*sftp.FileStat); ok {
-		e.uid, e.gid = int(stat.UID), int(stat.GID)
-	}
-	return e
-}
-
 func (h *sftpHost) list(ctx context.Context, root string, only []string, _ bool) (*tree, error) {
-	t := newTree(root)
-	t.coarse = true
-	if err := h.walk(ctx, t, only); err != nil {
+	t, err := listTree(root, func(t *tree) error {
+		home, err := h.Getwd()
+		if t.home, t.coarse = cmp.Or(home, "/"), true; err == nil {
+			err = t.walk(ctx, h, sftpWidth, only)
+		}
+		if err == nil && t.isDir() {
+			t.real, err = h.RealPath(root)
+		}
+		return err
+	})
+	if err != nil {
 		return nil, fmt.Errorf("listing %q: %w", root, sftpError(ctx, err))
 	}
 	return t, nil
 }
 
-// walk lists a level of the tree at a time.
-func (h *sftpHost) walk(ctx context.Context, t *tree, only []string) (err error) {
-	if t.home, err = h.Getwd(); err != nil {
-		return err
+func (h *sftpHost) readDir(ctx context.Context, name string, take func(fs.FileInfo) error) error {
+	infos, err := h.ReadDirContext(ctx, name)
+	for i := 0; i < len(infos) && err == nil; i++ {
+		err = take(infos[i])
 	}
-	t.home = cmp.Or(t.home, "/")
-	info, err := h.Stat(t.root)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	if t.entries["."] = sftpEntry(info); !info.IsDir() {
-		return nil
-	}
-	if t.real, err = h.RealPath(t.root); err != nil {
-		return err
-	}
-	slices.Sort(only)
-	type listing struct {
-		dir     string
-		names   []string
-		entries []entry
-	}
-	for level := []*listing{{dir: "."}}; len(level) > 0; {
-		err := inParallel(ctx, sftpWidth, level, func(ctx context.Context, l *listing) error {
-			infos, err := h.ReadDirContext(ctx, t.root+"/"+l.dir)
-			for _, info := range infos {
-				if _, listed := slices.BinarySearch(only, info.Name()); l.dir == "." && only != nil && !listed {
-					continue
-				}
-				name, e := l.dir+"/"+info.Name(), sftpEntry(info)
-				if e.isLink() && err == nil {
-					e.link, err = h.ReadLink(t.root + "/" + name)
-				}
-				if l.dir == "." {
-					name = info.Name()
-				}
-				l.names, l.entries = append(l.names, name), append(l.entries, e)
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		var next []*listing
-		for _, l := range level {
-			for i, name := range l.names {
-				if err := t.add(name, l.entries[i]); err != nil {
-					return err
-				}
-				if t.entries[name].mode.IsDir() {
-					next = append(next, &listing{dir: name})
-				}
-			}
-		}
-		level = next
-	}
-	return nil
+	return err
 }
 
 func (h *sftpHost) send(ctx context.Context, p *plan) error {
@@ -228,12 +174,7 @@ func (h *sftpHost) send(ctx context.Context, p *plan) error {
 	if err == nil {
 		err = p.apply(ctx, dst, sftpWidth, func(files []item) error {
 			return inParallel(ctx, sftpWidth, files, func(ctx context.Context, it item) error {
-				source, err := p.openSource(it, 0, it.size)
-				if err != nil {
-					return errors.New(err.Error()) // a local refusal must not pass for the host's
-				}
-				defer source.Close()
-				return cmp.Or(dst.write(it, meteredReader{ctx, source, p.meter}), source.check(it))
+				return p.withSource(ctx, it, piece{0, it.size}, func(r io.Reader) error { return dst.write(it, r) })
 			})
 		})
 	}
@@ -250,12 +191,12 @@ func sftpWriteError(ctx context.Context, dir string, err error) error {
 func (h *sftpHost) fetch(ctx context.Context, p *plan, files []item, dst localFolder) error {
 	return sftpError(ctx, inParallel(ctx, sftpWidth, files, func(_ context.Context, it item) error {
 		return dst.write(it, func(file *os.File) error {
-			if err := h.read(sourcePath(p, it), &meteredWriter{sink: file, meter: p.meter}); err != nil || it.size <= oneRead {
+			if err := h.read(p.from.path(it.from), p.meter.counting(file)); err != nil || it.size <= oneRead {
 				return err
 			}
-			now, err := h.Stat(sourcePath(p, it))
-			if err == nil && it.rewritten(sftpEntry(now)) {
-				return errChanged(sourcePath(p, it))
+			now, err := h.Stat(p.from.path(it.from))
+			if err == nil && it.rewritten(entryOf(now)) {
+				return errChanged(p.from.path(it.from))
 			}
 			return err
 		})

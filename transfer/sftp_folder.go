@@ -26,13 +26,8 @@ func (f sftpFolder) write(it item, content io.Reader) error {
 		return err
 	}
 	// A LimitedReader tells the client how many writes it may have in flight.
-	if _, err = file.ReadFrom(io.LimitReader(content, it.size)); err == nil && (it.uid != 0 || it.gid != 0) {
-		_ = file.Chown(it.uid, it.gid) // as far as we may
-	}
-	if err == nil {
-		err = file.Chmod(it.mode & modeBits)
-	}
-	if err = cmp.Or(err, file.Close()); err != nil {
+	_, err = file.ReadFrom(io.LimitReader(content, it.size))
+	if err = cmp.Or(err, it.seal(file)); err != nil {
 		return err
 	}
 	return f.Chtimes(it.staged, it.mtime, it.mtime)

@@ -42,25 +42,27 @@ func (s *shell) list(ctx context.Context, root string, only []string, whole bool
 			args = append(args, "./"+name)
 		}
 	}
-	var t *tree
-	err := stream(s.command(ctx, s.conn, remote.Compact(listScript), args...), func(r io.Reader) (err error) {
-		t, s.tools, err = readListing(r, root)
-		return err
+	return listTree(root, func(t *tree) error {
+		readErr := errListing
+		err := stream(s.command(ctx, s.conn, remote.Compact(listScript), args...), func(r io.Reader) error {
+			s.tools, readErr = t.readListing(r)
+			return readErr
+		})
+		switch exit, _ := errors.AsType[*sshure.ExitError](err); {
+		case exit == nil:
+			return err
+		case exit.Code == 4:
+			program := escape.Line(strings.TrimSpace(string(exit.Stderr)))
+			return &sshure.NeedError{Diagnosis: sshure.Diagnosis{
+				Cause: sshure.CommandMissing, Certain: true,
+				Message: "the host has neither " + program + " nor SFTP", Fix: "install " + program + " on the host",
+			}}
+		case exit.Code == 1 && !whole && readErr == nil:
+			t.partial = true
+			return nil
+		}
+		return fmt.Errorf("listing %q: %w", root, complaint(err))
 	})
-	switch exit, _ := errors.AsType[*sshure.ExitError](err); {
-	case exit == nil:
-		return t, err
-	case exit.Code == 4:
-		program := escape.Line(strings.TrimSpace(string(exit.Stderr)))
-		return nil, &sshure.NeedError{Diagnosis: sshure.Diagnosis{
-			Cause: sshure.CommandMissing, Certain: true,
-			Message: "the host has neither " + program + " nor SFTP", Fix: "install " + program + " on the host",
-		}}
-	case exit.Code == 1 && !whole && t != nil:
-		t.partial = true
-		return t, nil
-	}
-	return nil, fmt.Errorf("listing %q: %w", root, complaint(err))
 }
 
 // stream runs cmd and has read consume its output. The command's own failure

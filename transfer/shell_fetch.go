@@ -3,6 +3,7 @@ package transfer
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ import (
 const oneRead = 128 << 10
 
 func (s *shell) fetch(ctx context.Context, p *plan, files []item, dst localFolder) error {
-	large, runs := s.batches(files, maxArguments)
+	large, runs := s.batches(files)
 	if !p.from.isDir() { // tar would take a link for itself, and /proc's files for empty
 		large, runs = files, nil
 	}
@@ -34,7 +35,9 @@ func (s *shell) fetch(ctx context.Context, p *plan, files []item, dst localFolde
 		}
 	}
 	for _, run := range runs {
-		tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error { return s.fetchRun(ctx, conn, p, run, dst) })
+		for _, part := range perCommand(run, func(it item) string { return it.from }) {
+			tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error { return s.fetchRun(ctx, conn, p, part, dst) })
+		}
 	}
 	if err := s.run(ctx, tasks, p.result.Bytes); err != nil {
 		return complaint(err)
@@ -42,12 +45,10 @@ func (s *shell) fetch(ctx context.Context, p *plan, files []item, dst localFolde
 	return s.finishPieces(ctx, p, cut, dst)
 }
 
-func sourcePath(p *plan, it item) string { return strings.TrimSuffix(p.from.root+"/"+it.from, "/.") }
-
 func (s *shell) fetchFile(ctx context.Context, conn *sshure.Conn, p *plan, it item, dst localFolder) error {
 	err := dst.write(it, func(file *os.File) error {
-		cmd := s.command(ctx, conn, `exec cat "$1"`, sourcePath(p, it))
-		cmd.Stdout = &meteredWriter{sink: file, meter: p.meter}
+		cmd := s.command(ctx, conn, `exec cat "$1"`, p.from.path(it.from))
+		cmd.Stdout = p.meter.counting(file)
 		return cmd.Run()
 	})
 	if err != nil || it.size <= oneRead {
@@ -58,9 +59,9 @@ func (s *shell) fetchFile(ctx context.Context, conn *sshure.Conn, p *plan, it it
 
 // checkSource fails if a file on the host was rewritten since it was listed.
 func (s *shell) checkSource(ctx context.Context, p *plan, it item) error {
-	again, err := (&shell{conn: s.conn, options: s.options}).list(ctx, sourcePath(p, it), nil, true)
+	again, err := (&shell{conn: s.conn, options: s.options}).list(ctx, p.from.path(it.from), nil, true)
 	if err == nil && it.rewritten(again.entries["."]) {
-		return errChanged(sourcePath(p, it))
+		return errChanged(p.from.path(it.from))
 	}
 	return err
 }
@@ -72,10 +73,11 @@ func (s *shell) finishPieces(ctx context.Context, p *plan, files []item, dst loc
 		if err := s.checkSource(ctx, p, it); err != nil {
 			return err
 		}
-		if it.uid != 0 || it.gid != 0 {
-			_ = dst.Lchown(it.staged, it.uid, it.gid) // as far as we may
+		file, err := dst.OpenFile(it.staged, os.O_WRONLY, 0)
+		if err != nil {
+			return err
 		}
-		return errors.Join(dst.Chmod(it.staged, it.mode&modeBits), dst.Chtimes(it.staged, it.mtime, it.mtime))
+		return cmp.Or(it.seal(file), dst.Chtimes(it.staged, it.mtime, it.mtime))
 	})
 }
 
@@ -143,7 +145,7 @@ func (s *shell) unpack(r io.Reader, p *plan, run []item, dst localFolder) error 
 			return errChanged(it.from)
 		}
 		err = w.write(it, func(file *os.File) error {
-			_, err := io.CopyBuffer(&meteredWriter{sink: file, meter: p.meter}, struct{ io.Reader }{content}, buffer)
+			_, err := io.CopyBuffer(p.meter.counting(file), struct{ io.Reader }{content}, buffer)
 			return err
 		})
 		if err = errors.Join(err, content.Close()); err != nil {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -28,27 +27,34 @@ type script struct{ strings.Builder }
 
 // each adds command as often as it takes to give it all the names.
 func (s *script) each(command string, names ...string) {
-	for size := 0; len(names) > 0; names = names[1:] {
-		if size == 0 {
-			s.WriteString(command)
+	for _, run := range perCommand(names, func(name string) string { return name }) {
+		s.WriteString(command)
+		for _, name := range run {
+			s.WriteString(" " + remote.Quote("./"+name))
 		}
-		s.WriteString(" " + remote.Quote("./"+names[0]))
-		if size += len(names[0]) + 16; size > maxArguments || len(names) == 1 {
-			s.WriteString("\n")
-			size = 0
-		}
+		s.WriteString("\n")
 	}
 }
 
-// chmod gives the items their modes, with one command for each mode.
-func (s *script) chmod(items []item) {
-	byMode := map[int64][]string{}
+// apply adds the command that each item needs, if any, and shares it among those
+// that need the same.
+func (s *script) apply(items []item, need func(item) (command, name string)) {
+	names := map[string][]string{}
 	for _, it := range items {
-		byMode[it.unixMode()] = append(byMode[it.unixMode()], it.name)
+		if command, name := need(it); command != "" {
+			names[command] = append(names[command], name)
+		}
 	}
-	for _, mode := range slices.Backward(slices.Sorted(maps.Keys(byMode))) {
-		s.each(fmt.Sprintf("chmod %o", mode), byMode[mode]...)
+	for _, command := range slices.Backward(slices.Sorted(maps.Keys(names))) {
+		s.each(command, names[command]...)
 	}
+}
+
+func chmodCommand(it item) string { return fmt.Sprintf("chmod %04o", it.unixMode()) }
+
+// chmod gives the items their modes, the most open first.
+func (s *script) chmod(items []item) {
+	s.apply(items, func(it item) (string, string) { return chmodCommand(it), it.name })
 }
 
 // prelude starts every script of a push. With no step of its own to prepare the
@@ -67,7 +73,7 @@ func prelude(p *plan) string {
 func (s *shell) send(ctx context.Context, p *plan) error {
 	start := prelude(p)
 	var tasks []task
-	large, runs := s.batches(p.files, math.MaxInt)
+	large, runs := s.batches(p.files)
 	for _, it := range large {
 		if s.far() {
 			tasks = append(tasks, s.sendPieces(p, start, it)...)
@@ -151,17 +157,11 @@ func explainWrite(err error, dir string, sudo bool) error {
 }
 
 func (s *shell) sendFile(ctx context.Context, conn *sshure.Conn, p *plan, start string, it item) error {
-	file, err := p.openSource(it, 0, it.size)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	cmd := s.command(ctx, conn, start+`mkdir -p "${1%/*}"; cat >"$1"; keep`, "./"+it.staged)
-	cmd.Stdin = meteredReader{ctx, file, p.meter}
-	if err := cmd.Run(); err != nil {
-		return err
-	}
-	return file.check(it)
+	return p.withSource(ctx, it, piece{0, it.size}, func(r io.Reader) error {
+		cmd := s.command(ctx, conn, start+`mkdir -p "${1%/*}"; cat >"$1"; keep`, "./"+it.staged)
+		cmd.Stdin = r
+		return cmd.Run()
+	})
 }
 
 func (s *shell) sendRun(ctx context.Context, conn *sshure.Conn, p *plan, start string, run []item) error {
@@ -170,7 +170,7 @@ func (s *shell) sendRun(ctx context.Context, conn *sshure.Conn, p *plan, start s
 		start += "umask 0; "
 	}
 	in := input{take: "tar -xpf -", fill: func(w io.Writer) error { return s.pack(ctx, w, p, run) }}
-	if s.gzip {
+	if s.gzip && p.compressible(run...) {
 		in = in.compressed()
 	} else if s.flavor == flavorGNU {
 		in = in.paced(s.conn.Info().RoundTrip)
@@ -221,20 +221,31 @@ func (s *shell) header(name string, e entry) *tar.Header {
 func (s *shell) commit(ctx context.Context, p *plan, start string, large []item) error {
 	var text script
 	text.WriteString(start)
+	// tar sets owners only as root, though anyone may choose among their own groups.
+	text.apply(p.files, func(it item) (string, string) {
+		if p.to.uid == 0 || it.gid == 0 || it.isLink() {
+			return "", ""
+		}
+		return fmt.Sprint("regroup ", it.gid), it.staged
+	})
 	for _, it := range large {
 		if p.to.uid == 0 && (it.uid != 0 || it.gid != 0) {
 			text.each(fmt.Sprintf("chown %d:%d", it.uid, it.gid), it.staged)
 		}
-		text.each(fmt.Sprintf("chmod %o", it.unixMode()), it.staged)
+		text.each(chmodCommand(it), it.staged)
 		if s.flavor == flavorGNU {
 			text.each("touch -c -d "+it.mtime.UTC().Format(time.RFC3339Nano), it.staged)
 		} else {
 			text.each("touch -c -t "+it.mtime.UTC().Format("200601021504.05"), it.staged)
 		}
 	}
-	if s.flavor != flavorGNU {
-		text.chmod(setuidFiles(p))
-	}
+	// Other tars than GNU's may drop setuid and setgid, and a new group does.
+	text.apply(p.files, func(it item) (string, string) {
+		if it.isLink() || it.mode == it.mode.Perm() {
+			return "", ""
+		}
+		return chmodCommand(it), it.staged
+	})
 	text.each("remove", p.remove...)
 	for dir, names := range p.moves {
 		text.each("place "+remote.Quote("./"+path.Join(dir, p.stage)), names...)
@@ -262,14 +273,4 @@ func (s *shell) commit(ctx context.Context, p *plan, start string, large []item)
 	cmd := s.command(ctx, s.conn, text.String())
 	cmd.Stdin = &folders
 	return cmd.Run()
-}
-
-// setuidFiles returns the files whose mode a tar other than GNU's may not keep.
-func setuidFiles(p *plan) (items []item) {
-	for _, it := range p.files {
-		if it.mode.IsRegular() && it.mode != it.mode.Perm() {
-			items = append(items, item{name: it.staged, entry: it.entry})
-		}
-	}
-	return items
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -35,7 +34,7 @@ func (p *plan) unproven(ctx context.Context, far host) map[string]bool {
 		if !e.looksLike(p.to.entries[name]) {
 			continue
 		}
-		t := twin{from, filepath.Join(p.from.root, from), hostPath(path.Join(p.root, name))}
+		t := twin{from, p.from.path(from), hostPath(path.Join(p.root, name))}
 		if p.from.home != "" {
 			t = twin{from, filepath.Join(p.root, name), hostPath(path.Join(p.from.root, from))}
 		}
@@ -43,7 +42,7 @@ func (p *plan) unproven(ctx context.Context, far host) map[string]bool {
 	}
 	// What cannot be compared, for whatever reason, is copied.
 	var mu sync.Mutex
-	_ = inParallel(ctx, sessions, twinRuns(twins), func(ctx context.Context, run []twin) error {
+	_ = inParallel(ctx, sessions, perCommand(twins, func(t twin) string { return t.remote }), func(ctx context.Context, run []twin) error {
 		names := make([]string, len(run))
 		for i, t := range run {
 			names[i] = t.remote
@@ -61,20 +60,8 @@ func (p *plan) unproven(ctx context.Context, far host) map[string]bool {
 	return differ
 }
 
-// twinRuns groups twins so that each group's names fit in a command.
-func twinRuns(twins []twin) (runs [][]twin) {
-	size := maxArguments
-	for _, t := range twins {
-		if size >= maxArguments {
-			runs, size = append(runs, nil), 0
-		}
-		runs[len(runs)-1], size = append(runs[len(runs)-1], t), size+len(t.remote)+8
-	}
-	return runs
-}
-
 func localSum(name string) string {
-	file, err := os.OpenFile(name, os.O_RDONLY|noWait, 0)
+	file, err := openLocal(name)
 	if err != nil {
 		return ""
 	}

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// runSize is how much one tar carries before another is started.
-	runSize = 8 << 20
+	// One tar carries from leastRun to runSize bytes before another is started.
+	leastRun, runSize = 1 << 20, 8 << 20
 	// From these sizes on, a file travels alone rather than in a tar. Far away that
 	// lets connections share it. Nearby it only saves a copy, and costs a session.
 	largeFar, largeNear = 8 << 20, 64 << 20
@@ -51,9 +51,7 @@ func (s *shell) run(ctx context.Context, tasks []task, size int64) error {
 	queue := queueOf(tasks)
 	group, ctx := errgroup.WithContext(ctx)
 	work := func(conn *sshure.Conn) error {
-		return inParallel(ctx, sessions, make([]struct{}, min(sessions, len(tasks))), func(ctx context.Context, _ struct{}) error {
-			return drain(ctx, queue, func(ctx context.Context, do task) error { return do(ctx, conn) })
-		})
+		return drain(ctx, sessions, queue, func(ctx context.Context, do task) error { return do(ctx, conn) })
 	}
 	// A login that is broken off counts as failed, and a few of those get an address
 	// banned. So those under way get a moment to finish when the work ends.
@@ -107,31 +105,30 @@ func (s *shell) another(ctx, login context.Context, machine func() (string, erro
 }
 
 // batches sorts items into large files and runs of the rest. A run costs round
-// trips and processes, so there are just enough to keep the sessions busy. The
-// names in a run take at most maxNames bytes.
-func (s *shell) batches(items []item, maxNames int) (large []item, runs [][]item) {
+// trips and processes, so there are just enough to keep the sessions busy.
+func (s *shell) batches(items []item) (large []item, runs [][]item) {
 	alone := int64(largeNear)
 	if s.far() {
 		alone = largeFar
 	}
-	const overhead = 1536 // of an entry in a tar
 	var small []item
-	var total int64
 	for _, it := range items {
 		if it.mode.IsRegular() && it.size >= alone {
 			large = append(large, it)
 		} else {
-			small, total = append(small, it), total+max(it.size, 0)+overhead
+			small = append(small, it)
 		}
 	}
-	share := min(max(total/sessions+1, 256<<10), runSize)
-	size, names := share, 0
-	for _, it := range small {
-		if size >= share || names >= maxNames {
-			runs, size, names = append(runs, nil), 0, 0
+	share := min(max(tarSize(small...)/sessions+1, leastRun), runSize)
+	return large, split(small, share, func(it item) int64 { return tarSize(it) })
+}
+
+// tarSize returns about how long a tar of the items is.
+func tarSize(items ...item) (size int64) {
+	for _, it := range items {
+		if size += 1536; it.mode.IsRegular() {
+			size += max(it.size, 0)
 		}
-		runs[len(runs)-1] = append(runs[len(runs)-1], it)
-		size, names = size+max(it.size, 0)+overhead, names+len(it.from)+len("./")+8 // and a pointer
 	}
-	return large, runs
+	return size
 }

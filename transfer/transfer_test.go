@@ -411,3 +411,19 @@ func TestWriteAndReadFile(t *testing.T) {
 		}
 	}
 }
+
+func TestReplacedFileKeepsItsGroupWithoutRoot(t *testing.T) {
+	t.Parallel()
+	host, dir := newRig(t), sharedDir(t)
+	build(t, dir, map[string]string{"mine": "new", "shared": "new", "foreign": "new"})
+	must(t, os.Chmod(dir+"/mine", 0o750|fs.ModeSetgid))
+	for _, way := range ways {
+		host.Run(`usermod -aG bare "$1"; install -d -o "$1" "/srv/$1"; cd "/srv/$1"; touch mine shared foreign
+			chown "$1:bare" mine; chown root:bare shared; chown root:root foreign`, way)
+		_, err := Push(t.Context(), host.login(t, way+"@host"), dir, "/srv/"+way, Options{})
+		must(t, err)
+		if got := host.Run(`cd "/srv/$1"; stat -c '%a %G' mine shared foreign`, way); got != "2750 bare\n644 bare\n644 "+way+"\n" {
+			t.Errorf("%s:\n%s", way, got)
+		}
+	}
+}

@@ -1,10 +1,10 @@
 package transfer
 
 import (
-	"context"
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,9 +12,11 @@ import (
 )
 
 const (
-	// maxEntries bounds a listing, and so the memory that a host can make us use.
 	maxEntries = 5_000_000
 	maxName    = 4096
+	// firstRoom is the memory that a listing may take until it is known to end within
+	// maxEntries, and entrySize about what an entry takes besides its name.
+	firstRoom, entrySize = 256 << 20, 256
 	// modeBits are the bits that chmod sets.
 	modeBits = fs.ModePerm | fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
 )
@@ -76,17 +78,43 @@ type tree struct {
 	real    string           // root without links, if it is a folder
 	home    string           // the login's folder; only hosts have one
 	ownKeys []string         // the folders of the client's keys; only a local tree has them
+	count   int              // of all that was added
+	room    int              // the bytes left for entries; further ones are only counted
 }
 
 func newTree(root string) *tree {
-	return &tree{root: root, entries: map[string]entry{}, stages: map[string]entry{}, now: time.Now()}
+	return &tree{root: root, entries: map[string]entry{}, stages: map[string]entry{}, now: time.Now(), room: math.MaxInt}
 }
+
+// listTree has list fill in the tree at root. A very large one is only counted
+// at first, so that one past the limit is refused before it has filled the memory.
+func listTree(root string, list func(*tree) error) (*tree, error) {
+	t := newTree(root)
+	t.room = firstRoom
+	if err := list(t); err != nil || t.room >= 0 {
+		return t, err
+	}
+	t = newTree(root)
+	return t, list(t)
+}
+
+// path returns where the entry called name lies.
+func (t *tree) path(name string) string { return strings.TrimSuffix(t.root+"/"+name, "/.") }
 
 var stageName = regexp.MustCompile(`^\.sshure-[A-Z2-7]{16}$`)
 
 // add takes in the next entry of a listing, which gives each folder before its
 // contents. Requiring that is what keeps a name from leading through a link.
 func (t *tree) add(name string, e entry) error {
+	switch t.count++; {
+	case t.count > maxEntries:
+		return fmt.Errorf("%s has more than the limit of %d entries", t.root, maxEntries)
+	case len(name) > maxName:
+		return fmt.Errorf("%s has a path longer than the limit of %d bytes: %.80q", t.root, maxName, name)
+	case t.room < 0:
+		return nil
+	}
+	t.room -= entrySize + len(name) + len(e.link)
 	dir, base := ".", name
 	if at := strings.LastIndexByte(name, '/'); at >= 0 {
 		dir, base = name[:at], name[at+1:]
@@ -97,10 +125,6 @@ func (t *tree) add(name string, e entry) error {
 	}
 	_, again := t.entries[name]
 	switch {
-	case len(t.entries)+len(t.stages) >= maxEntries:
-		return fmt.Errorf("%s has more than %d entries", t.root, maxEntries)
-	case len(name) > maxName:
-		return fmt.Errorf("%s has a path longer than the limit of %d bytes: %.80q", t.root, maxName, name)
 	case name == "." && !again:
 	case again, base == "", base == ".", base == "..", strings.HasPrefix(name, "./"),
 		strings.Contains(name, "\x00"), !t.entries[dir].mode.IsDir():
@@ -144,18 +168,4 @@ func (t *tree) checkSource(name string) error {
 		return fmt.Errorf("%s is neither a file nor a folder", name)
 	}
 	return nil
-}
-
-// settle waits out the second in which any of the files changed. Where times are
-// whole seconds, a further change within it would never be noticed.
-func (t *tree) settle(ctx context.Context, files []item) error {
-	if !slices.ContainsFunc(files, func(f item) bool { return f.mode.IsRegular() && f.mtime.Unix() == t.now.Unix() }) {
-		return nil
-	}
-	select {
-	case <-time.After(time.Second - time.Duration(t.now.Nanosecond())):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

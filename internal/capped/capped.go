@@ -13,6 +13,9 @@ func (b *Buffer) Write(p []byte) (int, error) {
 	if len(b.Data)+len(p) > b.Limit {
 		return 0, fmt.Errorf("the output is longer than the limit of %d bytes", b.Limit)
 	}
+	if len(b.Data)+len(p) > cap(b.Data) { // append's small steps would leave five times the data as garbage
+		b.Data = append(make([]byte, 0, min(2*cap(b.Data)+len(p), b.Limit)), b.Data...)
+	}
 	b.Data = append(b.Data, p...)
 	return len(p), nil
 }

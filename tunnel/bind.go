@@ -3,12 +3,15 @@ package tunnel
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
+	"net/netip"
 	"os"
 	"strconv"
 	"syscall"
 
+	"github.com/sshure/sshure/internal/transport"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -26,28 +29,52 @@ func bind(ctx context.Context, at sshconfig.Endpoint, settings *sshconfig.Settin
 		return []net.Listener{socket}, err
 	}
 
-	var config net.ListenConfig
-	listen := func(host string) (net.Listener, error) {
-		return config.Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(at.Port)))
+	host := at.Host
+	if everywhere(at) || host == "" && settings.Bool(sshconfig.GatewayPorts) {
+		host = ""
+	} else if host == "" || host == "localhost" {
+		return bindLocalhost(ctx, at.Port)
 	}
-	switch {
-	case everywhere(at), at.Host == "" && settings.Bool(sshconfig.GatewayPorts):
-		socket, err := listen("")
-		return []net.Listener{socket}, err
-	case at.Host != "" && at.Host != "localhost":
-		socket, err := listen(at.Host)
-		return []net.Listener{socket}, err
-	}
-	// Clients take localhost to mean either family, and a machine may lack IPv6.
-	v4, err := listen("127.0.0.1")
+	socket, err := listenTCP(ctx, transport.Network(settings), host, at.Port)
+	return []net.Listener{socket}, err
+}
+
+// bindLocalhost takes the port in both families or in none. Clients take localhost
+// to mean either, so some would give their secrets to whoever holds the other.
+func bindLocalhost(ctx context.Context, port int) ([]net.Listener, error) {
+	v4, err := listenTCP(ctx, "tcp", "127.0.0.1", port)
 	if err != nil {
 		return nil, err
 	}
-	at.Port = v4.Addr().(*net.TCPAddr).Port
-	if v6, err := listen("::1"); err == nil {
+	v6, err := listenTCP(ctx, "tcp", "::1", v4.Addr().(*net.TCPAddr).Port)
+	if err == nil {
 		return []net.Listener{v4, v6}, nil
 	}
-	return []net.Listener{v4}, nil
+	probe, noIPv6 := listenTCP(ctx, "tcp", "::1", 0)
+	if noIPv6 != nil {
+		return []net.Listener{v4}, nil //nolint:nilerr // localhost has one meaning here
+	}
+	probe.Close()
+	defer v4.Close() // Until then the system cannot pick its port again.
+	if port == 0 {
+		return bindLocalhost(ctx, 0)
+	}
+	return nil, fmt.Errorf("%w, and localhost could lead there: take another port, or write 127.0.0.1:%d", err, port)
+}
+
+func listenTCP(ctx context.Context, network, host string, port int) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, familyOf(host, network), net.JoinHostPort(host, strconv.Itoa(port)))
+}
+
+// familyOf narrows network to that of an IP address. To package net, 0.0.0.0 on
+// "tcp" means every IPv6 address too, and those are often public.
+func familyOf(host, network string) string {
+	if ip, err := netip.ParseAddr(host); err != nil {
+		return network
+	} else if ip.Unmap().Is4() {
+		return "tcp4"
+	}
+	return "tcp6"
 }
 
 func isSocket(path string) bool {

@@ -8,7 +8,9 @@ import (
 	"io"
 	"net"
 	"os"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/net/proxy"
@@ -235,4 +237,25 @@ func TestReplacesOnlyAnAbandonedSocket(t *testing.T) {
 	dead.SetUnlinkOnClose(false)
 	dead.Close()
 	r.open(at(r.dir + "/dead"))
+}
+
+func TestLocalhostIsNotSharedWithAnotherListener(t *testing.T) {
+	r := newRig(t)
+	for _, taken := range []string{"127.0.0.1", "::1"} {
+		port := sshuretest.FreePort(t)
+		other, err := net.Listen("tcp", net.JoinHostPort(taken, strconv.Itoa(port)))
+		if err != nil && taken == "::1" {
+			return // This machine has no IPv6, so localhost has one meaning.
+		}
+		r.must(err)
+		t.Cleanup(func() { other.Close() })
+		f := sshconfig.Forward{Kind: sshconfig.LocalForward, Listen: sshconfig.Endpoint{Port: port}, Target: r.echo("tcp")}
+		if _, err := r.tryOpen(f); !errors.Is(err, syscall.EADDRINUSE) {
+			t.Fatalf("with %s taken: %v", taken, err)
+		}
+		if taken == "::1" {
+			f.Listen.Host = "127.0.0.1"
+			r.roundTrip(r.dial(r.open(f).Forwards()[0].Listen))
+		}
+	}
 }

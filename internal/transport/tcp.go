@@ -15,15 +15,20 @@ import (
 	"github.com/sshure/sshure/sshconfig"
 )
 
-// TCP connects to the host's addresses in turn, sharing limit between them.
-func TCP(ctx context.Context, s *sshconfig.Settings, limit time.Duration) (net.Conn, error) {
-	network := "tcp"
+// Network returns the TCP network that AddressFamily allows.
+func Network(s *sshconfig.Settings) string {
 	switch s.Get(sshconfig.AddressFamily) {
 	case "inet":
-		network = "tcp4"
+		return "tcp4"
 	case "inet6":
-		network = "tcp6"
+		return "tcp6"
 	}
+	return "tcp"
+}
+
+// TCP connects to the host's addresses in turn, sharing limit between them.
+func TCP(ctx context.Context, s *sshconfig.Settings, limit time.Duration) (net.Conn, error) {
+	network := Network(s)
 	dialer := net.Dialer{Timeout: limit}
 	if !s.Bool(sshconfig.TCPKeepAlive) {
 		dialer.KeepAlive = -1

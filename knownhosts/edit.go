@@ -39,26 +39,19 @@ func (e *ConflictError) Error() string { return e.Entry.Where() + " holds anothe
 // need be. If the file has keys for the name and none is among host.Keys, as
 // when another process was quicker, the error is a [*ConflictError].
 func Add(ctx context.Context, path string, host Host) error {
-	return edit(ctx, path, host, func(others []Entry, known bool) ([]Entry, error) {
-		// To current releases of ssh, a host with only a DSA key on file is new.
-		others = slices.DeleteFunc(others, func(e Entry) bool { return e.Key.Type() == pubkey.DSA })
-		if len(others) > 0 && !known {
-			return nil, &ConflictError{others[0]}
-		}
-		return nil, nil
-	})
+	return edit(ctx, path, host, false)
 }
 
 // Replace makes host.Keys the only keys that the file at path lists under
 // host.Name. A line that has further names keeps those. Lines with a marker,
 // and wildcards that match the name, stay as they are.
 func Replace(ctx context.Context, path string, host Host) error {
-	return edit(ctx, path, host, func(others []Entry, _ bool) ([]Entry, error) { return others, nil })
+	return edit(ctx, path, host, true)
 }
 
-// edit adds the keys that the file lacks. choose is given the host's entries
-// that hold other keys, and returns those to take the name from.
-func edit(ctx context.Context, path string, host Host, choose func(others []Entry, known bool) ([]Entry, error)) error {
+// edit adds the keys that the file lacks and, to replace, takes the name from the
+// entries that hold others.
+func edit(ctx context.Context, path string, host Host, replace bool) error {
 	name := strings.ToLower(host.Name)
 	if name == "" || strings.ContainsAny(name[:1], "@#|!") || strings.ContainsAny(name, `?*,'"\`) || strings.ContainsFunc(name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
 		return fmt.Errorf("the name %q cannot be written to known_hosts", host.Name)
@@ -81,22 +74,25 @@ func edit(ctx context.Context, path string, host Host, choose func(others []Entr
 		return err
 	}
 	missing := slices.Clone(host.Keys)
-	var others []Entry
+	var stale, conflicts []Entry
 	for _, e := range file.Lookup(name) {
 		same := func(key ssh.PublicKey) bool { return pubkey.Same(key, e.Key) }
 		switch {
 		case e.Marker != Plain:
 		case slices.ContainsFunc(host.Keys, same):
 			missing = slices.DeleteFunc(missing, same)
-		default:
-			others = append(others, e)
+		case replace:
+			stale = append(stale, e)
+		case e.Key.Type() != pubkey.DSA: // to current releases of ssh, a host with only such a key is new
+			conflicts = append(conflicts, e)
 		}
 	}
-	stale, err := choose(others, len(missing) < len(host.Keys))
-	if err != nil || len(stale)+len(missing) == 0 {
-		return err
-	}
-	if file.flaw != nil && len(stale) > 0 {
+	switch {
+	case len(conflicts) > 0 && len(missing) == len(host.Keys):
+		return &ConflictError{conflicts[0]}
+	case len(stale)+len(missing) == 0:
+		return nil
+	case file.flaw != nil && len(stale) > 0:
 		return file.flaw // The line to remove may hold all the other hosts.
 	}
 	var added []byte
@@ -128,16 +124,12 @@ func lock(ctx context.Context, path string) (unlock func(), err error) {
 
 // write appends unless it has to remove something, because ssh takes no lock
 // and an append cannot lose a line that ssh adds meanwhile.
-func write(path, name string, stale []Entry, added []byte) (err error) {
+func write(path, name string, stale []Entry, added []byte) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if closeErr := f.Close(); err == nil && !errors.Is(closeErr, os.ErrClosed) {
-			err = closeErr
-		}
-	}()
+	defer f.Close()
 	old, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -151,7 +143,7 @@ func write(path, name string, stale []Entry, added []byte) (err error) {
 	}
 	if len(kept) == len(old) {
 		_, err = f.Write(added)
-		return err
+		return errors.Join(err, f.Close())
 	}
 	info, err := f.Stat()
 	if err := errors.Join(err, f.Close()); err != nil {

@@ -4,11 +4,8 @@ import (
 	"bytes"
 	"crypto/sha1" //nolint:gosec // a KRL may name keys by their SHA-1 hash
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io"
 	"math/big"
-	"os"
 	"slices"
 
 	"golang.org/x/crypto/cryptobyte"
@@ -58,18 +55,9 @@ type serialRange struct {
 // it, or a text file with one public key a line. A missing or damaged file is
 // an error, since nobody can tell what it was meant to revoke.
 func ReadRevocations(path string) (*Revocations, error) {
-	f, err := os.Open(path)
+	data, err := textfile.Read(path, MaxSize) // which leaves a binary list as it is
 	if err != nil {
 		return nil, err
-	}
-	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
-	if err := errors.Join(err, f.Close()); err != nil {
-		return nil, err
-	}
-	if !bytes.HasPrefix(data, []byte(krlMagic)) {
-		if data, err = textfile.Read(path, MaxSize); err != nil {
-			return nil, err
-		}
 	}
 	return ParseRevocations(path, data)
 }
@@ -78,7 +66,7 @@ func ReadRevocations(path string) (*Revocations, error) {
 func ParseRevocations(path string, data []byte) (*Revocations, error) {
 	r := &Revocations{keys: map[string]bool{}}
 	if body, ok := bytes.CutPrefix(data, []byte(krlMagic)); ok {
-		if len(data) > MaxSize || !r.readKRL(body) {
+		if !r.readKRL(body) {
 			return nil, fmt.Errorf("%s: damaged or unsupported key revocation list", path)
 		}
 		return r, nil

@@ -2,6 +2,7 @@ package knownhosts_test
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -98,4 +99,19 @@ func FuzzReadRevocations(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestRevocationsFromAPipe(t *testing.T) {
+	key := sshuretest.NewKey(t, sshuretest.Ed25519)
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	_, _ = w.WriteString(key.Authorized())
+	w.Close()
+	list, err := knownhosts.ReadRevocations(fmt.Sprint("/dev/fd/", r.Fd()))
+	if err != nil || !list.Contains(key.PublicKey()) {
+		t.Errorf("the key is not revoked: %v", err)
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sshure/sshure/sshconfig"
 )
 
 // A share is one connection, or one login under way, and its users.
@@ -92,7 +94,10 @@ func (t *Target) shareKey() string {
 		fmt.Fprintf(&key, "%t %q %q %q ", hop.jump, hop.account(), hop.configFile, []string{hop.query.Host, hop.query.Command, hop.query.SessionType})
 		fmt.Fprintf(&key, "%p %t %q ", hop.host.Proxy, hop.host.Password != nil, hop.inheritedAgent)
 		for _, override := range hop.query.Overrides {
-			fmt.Fprintf(&key, "%q ", override.Line)
+			// How long a login may take says nothing of the connection.
+			if !strings.HasPrefix(override.Line, string(sshconfig.ConnectTimeout)) {
+				fmt.Fprintf(&key, "%q ", override.Line)
+			}
 		}
 		keys := append([]ssh.PublicKey{hop.host.HostKey, hop.host.OnlyKey}, hop.host.Probe...)
 		for _, signer := range hop.host.Signers {

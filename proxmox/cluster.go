@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sshure/sshure"
 )
@@ -28,6 +29,8 @@ type Cluster struct {
 	nodes  []*node // by name
 	// endpoint is the node that the API's address names, if that is known.
 	endpoint *node
+	// logins holds each [*sshure.Conn] that found a node, for the work that follows.
+	logins sync.Map
 }
 
 type node struct {
@@ -63,8 +66,13 @@ func Open(ctx context.Context, client *sshure.Client, config Config) (*Cluster, 
 	return c, nil
 }
 
-// Close ends the connections to the API.
-func (c *Cluster) Close() { c.api.client.CloseIdleConnections() }
+// Close ends the connections to the API, and lets go of those that found the nodes.
+func (c *Cluster) Close() {
+	c.api.client.CloseIdleConnections()
+	for conn := range c.logins.Range {
+		conn.(*sshure.Conn).Close()
+	}
+}
 
 // route returns the host whose way there the API shares.
 func (c Config) route(endpoint string) sshure.Host {

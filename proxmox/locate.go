@@ -24,7 +24,8 @@ const probeTimeout = 5 * time.Second
 // The API knows several addresses for a node, and not which of them can be
 // reached from here. Locate logs in to each in turn until one has the node's
 // hostname. No password goes to such an address until the API's certificate
-// there, or the word of another node, shows that it is the node's.
+// there, or the word of another node, shows that it is the node's. The login that
+// found a node stays open until [Cluster.Close], for the client to share.
 func (c *Cluster) Locate(ctx context.Context, hosts []sshure.Host) (located []sshure.Host, warnings []string, err error) {
 	var members []member
 	for _, n := range c.nodes {
@@ -53,7 +54,7 @@ func (c *Cluster) Locate(ctx context.Context, hosts []sshure.Host) (located []ss
 		return outcome{host, warning}, nil
 	}
 	located = make([]sshure.Host, len(hosts))
-	for r := range sshure.EachHost(ctx, sshure.Pace{}, hosts, locate) {
+	for r := range sshure.EachHost(ctx, sshure.Pace{Parallel: c.client.Pace.Parallel}, hosts, locate) {
 		if r.Err != nil {
 			return nil, nil, fmt.Errorf("node %s: %w", r.Host.Name, r.Err)
 		}
@@ -103,17 +104,20 @@ func (c *Cluster) member(ctx context.Context, host sshure.Host, n *node) (member
 
 func unset(s *sshconfig.Settings, k sshconfig.Keyword) bool { return s.Origin(k) == sshconfig.Origin{} }
 
-// connect logs in to an address that may lead nowhere.
-func (m member) connect(ctx context.Context, h sshure.Host) (*sshure.Conn, error) {
+// probe logs in to an address that may lead nowhere, and asks for its hostname.
+func (m member) probe(ctx context.Context, h sshure.Host) (_ *sshure.Conn, hostname string, _ error) {
 	if unset(m.settings, sshconfig.ConnectTimeout) {
 		h.Options = append(slices.Clone(h.Options), sshconfig.Option(sshconfig.ConnectTimeout, probeTimeout.String()))
 	}
-	return m.client.ConnectHost(ctx, h)
-}
-
-func hostname(ctx context.Context, conn *sshure.Conn) (string, error) {
-	out, err := output(conn.Command(ctx, "hostname"))
-	return strings.TrimSpace(out), err
+	conn, err := m.client.ConnectHost(ctx, h)
+	if err != nil {
+		return nil, "", err
+	}
+	if hostname, err = output(conn.Command(ctx, "hostname")); err != nil {
+		conn.Close()
+		return nil, "", err
+	}
+	return conn, strings.TrimSpace(hostname), nil
 }
 
 func (m member) locate(ctx context.Context, witnesses []member) (_ sshure.Host, warning string) {

@@ -36,13 +36,6 @@ type candidate struct {
 	asking *sshure.Host
 }
 
-// accept lets the candidate have passwords.
-func (c *candidate) accept() {
-	if c.proven.Store(true); c.asking != nil {
-		c.Host, c.asking = *c.asking, nil
-	}
-}
-
 func (c *candidate) address() string { return cmp.Or(c.Address, c.Name) }
 
 // at returns the node at address, or under its name if address is empty. The
@@ -184,13 +177,13 @@ func (m member) scan(ctx context.Context, other member, like ssh.PublicKey) (*kn
 	}
 	h := m.at(address, nil).Host
 	h.Options = append(slices.Clone(h.Options), sshconfig.Option(sshconfig.BatchMode, "yes"))
-	conn, err := m.connect(ctx, h)
+	conn, found, err := m.probe(ctx, h)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	if found, err := hostname(ctx, conn); err != nil || !m.given && !names(found, m.name) {
-		return nil, cmp.Or(err, fmt.Errorf("%s is the host %q", address, found))
+	if !m.given && !names(found, m.name) {
+		return nil, fmt.Errorf("%s is the host %q", address, found)
 	}
 	kind, _, _ := strings.Cut(strings.TrimPrefix(pubkey.Plain(like).Type(), "ssh-"), "-")
 	out, err := output(conn.Command(ctx, "ssh-keyscan", "-t", kind, "-p", strconv.Itoa(other.settings.Port), "--", cmp.Or(other.ip, other.name)))

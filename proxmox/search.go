@@ -39,11 +39,11 @@ func (s *search) try(ctx context.Context, addresses []string) *candidate {
 			continue
 		}
 		s.seen = append(s.seen, c.address())
-		found, err := s.probe(ctx, c.Host)
+		conn, found, err := s.probe(ctx, c.Host)
 		if c.asking != nil && err != nil && silence(err) == "" && !errors.Is(err, sshure.HostKeyUnknown) {
 			if c.withheld.Store(!s.answersAt(ctx, *c.asking, s.witnesses)); !c.withheld.Load() {
-				c.accept()
-				found, err = s.probe(ctx, c.Host)
+				c.Host, c.asking = *c.asking, nil
+				conn, found, err = s.probe(ctx, c.Host)
 			}
 		}
 		switch {
@@ -59,9 +59,11 @@ func (s *search) try(ctx context.Context, addresses []string) *candidate {
 		case err != nil:
 			return c
 		case names(found, s.name):
-			c.accept() // sudo may want the password
+			c.proven.Store(true) // sudo may want the password
+			s.logins.Store(conn, true)
 			return c
 		default:
+			conn.Close()
 			s.tried = append(s.tried, fmt.Sprintf("%s is the host %q", c.address(), found))
 		}
 	}
@@ -74,13 +76,4 @@ func silence(err error) sshure.Cause {
 		return refused.Cause
 	}
 	return ""
-}
-
-func (s *search) probe(ctx context.Context, h sshure.Host) (string, error) {
-	conn, err := s.connect(ctx, h)
-	if err != nil {
-		return "", err
-	}
-	defer conn.Close()
-	return hostname(ctx, conn)
 }

@@ -11,6 +11,7 @@ import (
 	"path"
 	"regexp"
 	"strconv"
+	"sync"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/internal/preflight"
@@ -57,18 +58,27 @@ func (c *Cluster) Upload(ctx context.Context, nodes []sshure.Host, s Snippet) (i
 			return nil, fmt.Errorf("storage %q is not available on the node %s", s.Storage.ID, n.Name)
 		}
 	}
-	plan := preflight.Plan[Uploaded]{Pace: c.client.Pace}
-	plan.Check = func(ctx context.Context, conn *sshure.Conn) (preflight.Change[Uploaded], error) {
+	// On shared storage the nodes go in turn until one has written the file. The others then find it.
+	var turn sync.Mutex
+	inTurn := s.Storage.shared
+	write := func(ctx context.Context, node shell) (Uploaded, error) {
+		if turn.Lock(); !inTurn {
+			turn.Unlock()
+			return s.write(ctx, node)
+		}
+		defer turn.Unlock()
+		up, err := s.write(ctx, node)
+		inTurn = err != nil
+		return up, err
+	}
+	check := func(ctx context.Context, conn *sshure.Conn) (preflight.Change[Uploaded], error) {
 		node, err := c.shell(ctx, conn)
 		if err != nil {
 			return nil, err
 		}
-		return func(ctx context.Context) (Uploaded, error) { return s.write(ctx, node) }, checkFolder(ctx, node, s.Storage)
+		return func(ctx context.Context) (Uploaded, error) { return write(ctx, node) }, checkFolder(ctx, node, s.Storage)
 	}
-	if s.Storage.shared {
-		plan.Pace.Parallel = 1 // The first node writes the file, and the others find it.
-	}
-	return plan.Run(ctx, c.client, nodes), nil
+	return preflight.Plan[Uploaded]{Check: check, Pace: c.client.Pace}.Run(ctx, c.client, nodes), nil
 }
 
 func (s Snippet) write(ctx context.Context, node shell) (up Uploaded, err error) {

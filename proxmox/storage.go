@@ -46,12 +46,7 @@ func (c *Cluster) Storages(ctx context.Context, ids ...string) (storages []Stora
 		return storages, err
 	}
 	for _, id := range ids {
-		config, err := c.storageConfig(ctx, id)
-		if err != nil {
-			return nil, fmt.Errorf("storage %q: %w", id, err)
-		}
-		config.Storage = id
-		s, err := config.forSnippets()
+		s, err := c.storage(ctx, id)
 		if err != nil {
 			return nil, fmt.Errorf("storage %q: %w", id, err)
 		}
@@ -60,19 +55,24 @@ func (c *Cluster) Storages(ctx context.Context, ids ...string) (storages []Stora
 	return storages, nil
 }
 
-func (c *Cluster) storageConfig(ctx context.Context, id string) (storageConfig, error) {
+func (c *Cluster) storage(ctx context.Context, id string) (Storage, error) {
 	config, err := call[storageConfig](ctx, c.api, "/storage/"+url.PathEscape(id), nil)
-	if refusal, ok := errors.AsType[*statusError](err); ok && (refusal.code == http.StatusNotFound || strings.Contains(refusal.status, "does not exist")) {
-		return config, errors.New("it does not exist")
-	} else if !isForbidden(err) {
-		return config, err
+	refusal, refused := errors.AsType[*statusError](err)
+	switch {
+	case err == nil:
+		config.Storage = id
+		return config.forSnippets()
+	case refused && (refusal.code == http.StatusNotFound || strings.Contains(refusal.status, "does not exist")):
+		return Storage{}, errors.New("it does not exist")
+	case !isForbidden(err):
+		return Storage{}, err
 	}
 	// That call needs Datastore.Allocate. The list has the same for less.
 	configs, err := call[[]storageConfig](ctx, c.api, "/storage", nil)
 	if i := slices.IndexFunc(configs, func(s storageConfig) bool { return s.Storage == id }); i >= 0 {
-		return configs[i], nil
+		return configs[i].forSnippets()
 	}
-	return config, cmp.Or(err, errors.New("it does not exist, or the API's user lacks Datastore.Audit on it"))
+	return Storage{}, cmp.Or(err, errors.New("it does not exist, or the API's user lacks Datastore.Audit on it"))
 }
 
 func (s storageConfig) forSnippets() (Storage, error) {

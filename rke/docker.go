@@ -2,6 +2,7 @@ package rke
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,22 +30,24 @@ type docker struct{ *client.Client }
 // dialDocker reaches the daemon as RKE does, through a forward to its socket.
 func dialDocker(ctx context.Context, conn *sshure.Conn, socket string) (docker, error) {
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return conn.DialContext(ctx, "unix", socket) }
-	// Docker's client would replace our diagnosis of the socket with its own advice.
-	if err := touch(ctx, conn, socket); err != nil {
-		return docker{}, err
-	}
 	options := []client.Opt{client.WithHost("unix://" + socket), client.WithDialContext(dial)}
 	c, err := client.New(options...)
 	if err != nil {
 		return docker{}, err
 	}
-	// The client does not negotiate with a Docker before 19.03, which RKE runs on
-	// and which has all that we use. A ping that fails comes up again.
-	if ping, _ := c.Ping(ctx, client.PingOptions{}); ping.APIVersion != "" && versions.LessThan(ping.APIVersion, client.MinAPIVersion) {
-		c.Close()
-		c, err = client.New(append(options, client.WithAPIVersion(ping.APIVersion))...)
+	ping, err := c.Ping(ctx, client.PingOptions{NegotiateAPIVersion: true})
+	if err == nil {
+		return docker{c}, nil
 	}
-	return docker{c}, err
+	c.Close()
+	// The client does not negotiate with a Docker before 19.03, which RKE runs on
+	// and which has all that we use.
+	if ping.APIVersion != "" && versions.LessThan(ping.APIVersion, client.MinAPIVersion) {
+		c, err = client.New(append(options, client.WithAPIVersion(ping.APIVersion))...)
+		return docker{c}, err
+	}
+	// Docker's client has replaced our diagnosis of the socket with its own advice.
+	return docker{}, cmp.Or(touch(ctx, conn, socket), fmt.Errorf("asking Docker at %s: %w", socket, err))
 }
 
 func touch(ctx context.Context, conn *sshure.Conn, socket string) error {

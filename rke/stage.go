@@ -2,14 +2,12 @@ package rke
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
-	"github.com/sshure/sshure/gateway"
 	"github.com/sshure/sshure/internal/durable"
 )
 
@@ -107,56 +105,4 @@ func (s *stage) bringHome(entry fs.DirEntry) error {
 		perm = info.Mode().Perm()
 	}
 	return durable.WriteFile(to, content, perm)
-}
-
-// An object is a JSON object whose members stay as they are unless they are set.
-type object map[string]json.RawMessage
-
-// edit lets change alter the member key, if there is one.
-func edit[T any](o object, key string, change func(*T) error) error {
-	if o[key] == nil {
-		return nil
-	}
-	var value T
-	err := json.Unmarshal(o[key], &value)
-	if err == nil {
-		err = change(&value)
-	}
-	if err == nil {
-		o[key], err = json.Marshal(value)
-	}
-	return err
-}
-
-// withoutGateway returns a state file with c's settings in place of Wrap's.
-func (c config) withoutGateway(text []byte) ([]byte, error) {
-	var state object
-	err := json.Unmarshal(text, &state)
-	for _, key := range []string{"desiredState", "currentState"} {
-		err = errors.Join(err, edit(state, key, func(s *object) error { return edit(*s, "rkeConfig", c.restoreIn) }))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return json.MarshalIndent(state, "", "  ")
-}
-
-func (c config) restoreIn(recorded *object) error {
-	wrapped := false
-	err := edit(*recorded, "bastionHost", func(b *bastion) error {
-		if wrapped = b.User == gateway.BastionUser; wrapped {
-			*b = c.restore()
-		}
-		return nil
-	})
-	if err != nil || !wrapped || c.AgentAuth {
-		return err
-	}
-	(*recorded)["sshAgentAuth"] = json.RawMessage("false")
-	return edit(*recorded, "nodes", func(nodes *[]object) error {
-		for _, node := range *nodes {
-			delete(node, "sshAgentAuth")
-		}
-		return nil
-	})
 }

@@ -1,7 +1,6 @@
 package rke
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -95,13 +94,4 @@ func (c *Cluster) through(g *gateway.Gateway) ([]byte, error) {
 	}
 	root.Content = append(root.Content, ours.Content...)
 	return yaml.Dump(&doc, yaml.WithLineWidth(-1))
-}
-
-// restore returns the bastion that RKE would have recorded without us.
-func (c config) restore() bastion {
-	b := c.Bastion
-	if b.Address != "" {
-		b.Port, b.KeyPath, b.AgentAuth = cmp.Or(b.Port, "22"), cmp.Or(b.KeyPath, c.KeyPath, "~/.ssh/id_rsa"), c.AgentAuth
-	}
-	return b
 }

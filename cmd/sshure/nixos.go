@@ -17,7 +17,8 @@ import (
 	"github.com/sshure/sshure/sshconfig"
 )
 
-const maxSecret = 64 << 20
+// maxUpload bounds a secret or a snippet, which is held in memory.
+const maxUpload = 64 << 20
 
 func nixosCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -83,7 +84,7 @@ func (f *nixosFlags) parse(a *app, cmd *cobra.Command) error {
 		if _, again := f.Secrets[name]; again || path == "" {
 			return badUsage("--secret takes NAME=FILE, once for each NAME")
 		}
-		content, err := readSecret(path)
+		content, err := readUpload(path, nil)
 		if err != nil {
 			return badInput(err)
 		}
@@ -99,16 +100,20 @@ func (f *nixosFlags) parse(a *app, cmd *cobra.Command) error {
 	return checkChange(cmd, access.Change{Apply: access.Line(":"), Within: f.Within, Limit: f.Limit, NewPort: f.NewPort})
 }
 
-// readSecret returns a file byte for byte.
-func readSecret(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+// readUpload returns a file byte for byte. Given a stdin, "-" stands for that.
+func readUpload(path string, stdin io.Reader) ([]byte, error) {
+	from := stdin
+	if path != "-" || stdin == nil {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		from = file
 	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxSecret+1))
-	if len(content) > maxSecret {
-		return nil, fmt.Errorf("%s: a secret holds at most 64 MiB", path)
+	content, err := io.ReadAll(io.LimitReader(from, maxUpload+1))
+	if len(content) > maxUpload {
+		return nil, fmt.Errorf("%s: larger than the limit of 64 MiB", path)
 	}
 	return content, err
 }

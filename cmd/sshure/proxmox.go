@@ -1,11 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,9 +17,6 @@ import (
 	"github.com/sshure/sshure/cmd/sshure/internal/report"
 	"github.com/sshure/sshure/proxmox"
 )
-
-// maxSnippet is far above any cloud-init file or hook script.
-const maxSnippet = 64 << 20
 
 func proxmoxCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -119,9 +116,14 @@ func proxmoxSnippetCommand(a *app) *cobra.Command {
 			if files[0] == "-" && name == "" {
 				return badUsage("a snippet from stdin needs --name")
 			}
-			snippet := proxmox.Snippet{Name: cmp.Or(name, filepath.Base(files[0])), DryRun: a.dryRun}
-			if err := a.readSnippet(&snippet, files[0]); err != nil {
+			content, err := readUpload(files[0], a.stdin)
+			if err != nil {
 				return badInput(err)
+			}
+			snippet := proxmox.Snippet{Name: cmp.Or(name, filepath.Base(files[0])), Content: content, DryRun: a.dryRun}
+			// Some file systems call every file executable.
+			if info, err := os.Stat(files[0]); err == nil && files[0] != "-" {
+				snippet.Executable = info.Mode()&0o100 != 0 && bytes.HasPrefix(content, []byte("#!"))
 			}
 			cluster, err := a.cluster(ctx)
 			if err != nil {
@@ -161,28 +163,6 @@ func proxmoxSnippetCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&id, "storage", "local", "the storage's `ID`")
 	cmd.Flags().StringVar(&name, "name", "", "the snippet's `NAME` (default: the file's)")
 	return takesDryRun(cmd)
-}
-
-func (a *app) readSnippet(s *proxmox.Snippet, path string) (err error) {
-	from := a.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		info, err := file.Stat()
-		if err != nil {
-			return err
-		}
-		from, s.Executable = file, info.Mode()&0o100 != 0
-	}
-	if s.Content, err = io.ReadAll(io.LimitReader(from, maxSnippet+1)); len(s.Content) > maxSnippet {
-		return fmt.Errorf("%s: larger than the limit of %d bytes", path, maxSnippet)
-	}
-	// Some file systems call every file executable.
-	s.Executable = s.Executable && strings.HasPrefix(string(s.Content), "#!")
-	return err
 }
 
 func proxmoxImportCommand(a *app) *cobra.Command {

@@ -160,3 +160,16 @@ func TestFailedImportLeavesNoDisk(t *testing.T) {
 		t.Errorf("after another import took the slot, the node has %q", got)
 	}
 }
+
+func TestOneNodeWritesToSharedStorage(t *testing.T) {
+	t.Parallel()
+	c, shared := newCluster(t, 3), sshuretest.TempDir(t)
+	for name := range allOK {
+		c.add(name, sshuretest.Account{Name: "root"}).Run(`mkdir -p "$1/snippets"`, shared)
+	}
+	c.reply("/storage/nfs", fmt.Sprintf(`{"type":"nfs","path":%q,"content":"snippets"}`, shared))
+	result := c.want(0, allOK, "proxmox snippet", "--storage", "nfs", "--", c.WriteFile("user.yml", "text"))
+	if written, _ := os.ReadFile(shared + "/snippets/user.yml"); string(written) != "text" || strings.Count(result.Stdout, `"changed":true`) != 1 {
+		t.Errorf("the file has %q after %v", written, result)
+	}
+}

@@ -156,6 +156,10 @@ func TestAddressesAreConfirmedByHostname(t *testing.T) {
 		c.reply("/cluster/status", "403 Permission check failed (/, Sys.Audit)")
 	}
 
+	if logins := strings.Count(c.nodes["pve2"].Log(), "Accepted publickey"); logins != 2 {
+		t.Errorf("two runs took %d logins, where the one that finds a node can do its work", logins)
+	}
+
 	c.reply("/nodes/pve2/network", `[{"address":"127.0.0.19"}]`)
 	lines, result := testbin.JSON(t, c.Home, "run", "--inventory", "proxmox:", "pve2", "--", "hostname")
 	if contains(t, result.Stderr, `127.0.0.19 is the host "pve9"`); lines["pve2"].Status != "unreachable" {

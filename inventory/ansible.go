@@ -20,12 +20,13 @@ const maxGroupDepth = 1000
 // ansible is the groups and hosts of Ansible files, before variables are applied.
 type ansible struct {
 	*loader
-	dirs   []string // where group_vars and host_vars may be
-	groups map[string]*ansibleGroup
-	hosts  map[string]*ansibleHost
-	order  []*ansibleHost
-	warned map[sshconfig.Origin]bool
-	keys   map[[2]string]func() (ssh.Signer, error) // by their text and passphrase
+	sources []string // the paths given to Load that its files come from
+	dirs    []string // where group_vars and host_vars may be
+	groups  map[string]*ansibleGroup
+	hosts   map[string]*ansibleHost
+	order   []*ansibleHost
+	warned  map[sshconfig.Origin]bool
+	keys    map[[2]string]func() (ssh.Signer, error) // by their text and passphrase
 }
 
 type ansibleGroup struct {
@@ -49,12 +50,14 @@ type ansibleHost struct {
 // startAnsible returns the model that a file in dir adds to.
 func (l *loader) startAnsible(dir string) *ansible {
 	if l.ansible == nil {
-		l.ansible = &ansible{loader: l, groups: map[string]*ansibleGroup{}, hosts: map[string]*ansibleHost{}}
-		l.ansible.warned = map[sshconfig.Origin]bool{}
-		l.ansible.keys = map[[2]string]func() (ssh.Signer, error){}
+		l.ansible = &ansible{
+			loader: l, groups: map[string]*ansibleGroup{}, hosts: map[string]*ansibleHost{},
+			warned: map[sshconfig.Origin]bool{}, keys: map[[2]string]func() (ssh.Signer, error){},
+		}
 		l.ansible.group("all", sshconfig.Origin{})
 		l.ansible.group("ungrouped", sshconfig.Origin{})
 	}
+	l.ansible.sources = slices.Compact(append(l.ansible.sources, l.source))
 	if dir != "" {
 		l.ansible.dirs = append(slices.DeleteFunc(l.ansible.dirs, func(d string) bool { return d == dir }), dir)
 	}
@@ -110,7 +113,7 @@ func (a *ansible) addPattern(pattern string, at sshconfig.Origin, g *ansibleGrou
 		first := a.hosts[name] == nil
 		h := a.addHost(name, at, g)
 		if first && port != "" {
-			h.vars["ansible_port"] = variable{text: port, at: at}
+			h.vars["ansible_port"] = &variable{text: port, at: at}
 		}
 		maps.Copy(h.vars, vars)
 	}
@@ -192,6 +195,7 @@ func (l *loader) finishAnsible() error {
 			return err
 		}
 		e := a.login(vars, h.name, h.at)
+		h.vars = nil // a million hosts would not fit in memory twice
 		if e.notSSH != nil {
 			l.inv.warn(e.notSSH)
 		}

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 	"path/filepath"
@@ -80,11 +81,8 @@ func (a *ansible) readINI(path, text string) error {
 		default:
 			err = a.readHostLine(line, at, group)
 		}
-		if err != nil {
+		if err := cmp.Or(err, a.checkSize(at, 0)); err != nil {
 			return err
-		}
-		if len(a.groups) > maxHosts {
-			return errorAt(at, "the inventory has more than the limit of a million (%d) groups", maxHosts)
 		}
 	}
 	for _, g := range mentioned {

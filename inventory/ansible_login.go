@@ -17,21 +17,6 @@ import (
 // sshConnections are the values of ansible_connection that log in over SSH.
 var sshConnections = []string{"", "ssh", "smart", "paramiko", "paramiko_ssh", "libssh", "network_cli", "netconf"}
 
-// first returns the first of names that is set. Where Ansible has two names for
-// a setting, the more specific one wins at any level.
-func (vars variables) first(names ...string) (variable, error) {
-	for _, name := range names {
-		v := vars[name]
-		if v.unusable != "" {
-			return v, errorAt(v.at, "%s %s", name, v.unusable)
-		}
-		if v.text != "" {
-			return v, nil
-		}
-	}
-	return variable{}, nil
-}
-
 // login returns the host that Ansible's ssh connection would log in to.
 func (a *ansible) login(vars variables, name string, at sshconfig.Origin) *entry {
 	e := &entry{host: sshure.Host{Name: name}, at: at}
@@ -99,7 +84,7 @@ func (a *ansible) login(vars variables, name string, at sshconfig.Origin) *entry
 		}
 	}
 	if v, encrypted := vars[varVault]; encrypted {
-		e.fault(fieldOther, errorAt(v.at, "%s", vaultAdvice))
+		e.fault(fieldOther, vaultError(v.at, a.sources...))
 	}
 	return e
 }

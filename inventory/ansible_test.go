@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -220,5 +221,30 @@ func TestVariableWithCapitalsGivesOneWarning(t *testing.T) {
 	inv := load(t, files{"hosts": "[web]\nweb[1:3]\n[web:vars]\nAnsible_User=deploy\nANSIBLE_FORKS=5\n"}.write(t))
 	if warnings := inv.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "hosts:4: ") || !strings.Contains(warnings[0], "ansible_user") {
 		t.Errorf("warnings: %q", warnings)
+	}
+}
+
+func TestAdviceForAVaultWorks(t *testing.T) {
+	t.Parallel()
+	path := files{
+		"hosts":                    "[web]\na\nb login=other\n",
+		"group_vars/all/vars.yml":  "{ansible_user: '{{login}}', login: deploy, ansible_password: '{{ vault_password }}'}",
+		"group_vars/all/vault.yml": "vault_password: secret",
+	}.write(t)
+	home, vault := sshuretest.NewHome(t), filepath.Join(filepath.Dir(path), "group_vars/all/vault.yml")
+	home.Setenv("LC_ALL", "C.UTF-8")
+	if result := sshuretest.Run(t, home.Command("ansible-vault", "encrypt", "--vault-password-file", home.WriteFile("password", "pw"), vault)); result.Code != 0 {
+		t.Fatal(result)
+	}
+	_, err := load(t, path).Select()
+	_, advice, _ := strings.Cut(fmt.Sprint(err), "in front of sshure: ")
+	if !strings.HasPrefix(fmt.Sprint(err), vault+":1: ") {
+		t.Fatalf("got %v", err)
+	}
+	cmd := home.Command("sh", "-c", `PATH=${0%/*}:$PATH; `+advice+" cat", sshuretest.Program(t, "ansible-inventory"))
+	cmd.Stdin = strings.NewReader("pw\n")
+	listed := load(t, home.WriteFile("listed", sshuretest.Run(t, cmd).Stdout))
+	if got := describe(t, selected(t, listed)...); got != "a user=deploy password=secret\nb user=other password=secret" {
+		t.Errorf("got %s", got)
 	}
 }

@@ -1,12 +1,15 @@
 package inventory
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -17,12 +20,24 @@ const (
 	// varOtherCase stands before the name of a variable that has capitals.
 	varOtherCase = "other case "
 
-	vaultMark   = "$ANSIBLE_VAULT"
-	vaultAdvice = "this file is encrypted with ansible-vault, and may say where and how to log in: give sshure the output of ansible-inventory --list"
+	vaultMark = "$ANSIBLE_VAULT"
+	// maxReferences ends a circle of variables that stand for each other.
+	maxReferences = 16
 )
 
-// variables holds those of Ansible's variables that can bear on a login.
-type variables map[string]variable
+// vaultError is for an encrypted file of the inventories at paths. Its fix is a
+// pipe, since Ansible cannot prompt from within a shell's <(...).
+func vaultError(at sshconfig.Origin, paths ...string) error {
+	var flags string
+	for _, path := range paths {
+		flags += " -i " + escape.Word(path)
+	}
+	return errorAt(at, "this file is encrypted with ansible-vault, and may say where and how to log in; "+
+		"use --inventory /dev/stdin, and put this in front of sshure: ansible-inventory%s --list --ask-vault-pass |", flags)
+}
+
+// variables are Ansible's, by name.
+type variables map[string]*variable
 
 type variable struct {
 	text     string
@@ -31,20 +46,44 @@ type variable struct {
 }
 
 func (vars variables) set(name string, v variable) {
-	switch lower := strings.ToLower(name); {
-	case !strings.HasPrefix(lower, "ansible_"):
-	case name == lower:
-		vars[name] = v
-	default:
-		vars[varOtherCase+lower] = v
+	vars[name] = &v
+	if lower := strings.ToLower(name); lower != name {
+		vars[varOtherCase+lower] = &v
 	}
 }
 
+const isTemplate = "is a Jinja template, which sshure does not evaluate"
+
 func templated(text string, at sshconfig.Origin) variable {
 	if strings.Contains(text, "{{") || strings.Contains(text, "{%") {
-		return variable{at: at, unusable: "is a Jinja template, which sshure does not evaluate"}
+		return variable{text, at, isTemplate}
 	}
 	return variable{text: text, at: at}
+}
+
+// reference matches a template that is only another variable's name, which is how
+// Ansible advises to use a vault.
+var reference = regexp.MustCompile(`^\{\{\s*([A-Za-z_]\w*)\s*\}\}$`)
+
+// first returns the first of names that is set. Where Ansible has two names for
+// a setting, the more specific one wins at any level.
+func (vars variables) first(names ...string) (variable, error) {
+	for _, name := range names {
+		v := vars[name]
+		for i := 0; i < maxReferences && v != nil && v.unusable == isTemplate; i++ {
+			if m := reference.FindStringSubmatch(v.text); m != nil {
+				v = cmp.Or(vars[m[1]], v)
+			}
+		}
+		switch {
+		case v == nil:
+		case v.unusable != "":
+			return variable{at: v.at, unusable: v.unusable}, errorAt(v.at, "%s %s", name, v.unusable)
+		case v.text != "":
+			return *v, nil
+		}
+	}
+	return variable{}, nil
 }
 
 // varsDirs is the group_vars or the host_vars folders of a run of inventories.
@@ -110,7 +149,7 @@ func (vars variables) readPath(path string) error {
 
 func (vars variables) read(path, text string) error {
 	if strings.HasPrefix(text, vaultMark) {
-		vars[varVault] = variable{at: sshconfig.Origin{File: path, Line: 1}}
+		vars[varVault] = &variable{at: sshconfig.Origin{File: path, Line: 1}}
 		return nil
 	}
 	root, err := parseOne(path, text)

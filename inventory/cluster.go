@@ -16,13 +16,11 @@ type clusterNode struct {
 	roles []string
 }
 
-// putNodes adds nodes under their names, or else their addresses. An address
+// putNodes adds one or more nodes under their names, or else their addresses. An address
 // also selects its node unless several nodes share it.
 func (l *loader) putNodes(nodes []clusterNode) error {
-	if len(nodes) > 0 {
-		if err := l.checkSize(nodes[0].at, len(nodes)); err != nil {
-			return err
-		}
+	if err := l.checkSize(nodes[0].at, len(nodes)); err != nil {
+		return err
 	}
 	shared := map[string]int{}
 	for _, n := range nodes {
@@ -40,11 +38,10 @@ func (l *loader) putNodes(nodes []clusterNode) error {
 			return errorAt(n.at, "the node %q is already listed on line %d", h.Name, line)
 		}
 		lines[h.Name] = n.at.Line
-		if address == h.Alias {
-			l.inv.join(l.inv.put(n.entry, address), n.roles...)
-		} else {
-			l.inv.join(l.inv.put(n.entry), n.roles...)
+		if address != h.Alias {
+			address = h.Name
 		}
+		l.inv.join(l.inv.put(n.entry, address), n.roles...)
 	}
 	return nil
 }

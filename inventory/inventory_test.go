@@ -280,6 +280,8 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		{"", "hosts:1: the inventory lists no hosts"},
 		{"[web]\na ansible_port=ssh\n", `hosts:2: ansible_port: "ssh" is not a port`},
 		{"[web]\na\n[web:vars]\nansible_host={{ ip }}\n", "hosts:4: ansible_host is a Jinja template"},
+		{"[web]\na ansible_user={{b}} b={{c}} c={{b}}\n", "hosts:2: ansible_user is a Jinja template"},
+		{"[web]\na ansible_user={{b}}x b=c\n", "hosts:2: ansible_user is a Jinja template"},
 		{"[web]\na ansible_ssh_common_args='-W x:1'\n", "hosts:2: ansible_ssh_common_args: sshure does not take ssh's flag -W"},
 		{"all:\n  hosts:\n    a:\n      ansible_password: !vault |\n        $ANSIBLE_VAULT;1.1\n", "hosts:4: ansible_password is encrypted"},
 	} {

@@ -32,6 +32,7 @@ func Load(paths ...string) (*Inventory, error) {
 		if err != nil {
 			return nil, err
 		}
+		l.source = path
 		for _, file := range withoutPasswordFiles(files) {
 			if err := readText(file, func(text string) error { return l.read(file, dir, text) }); err != nil {
 				return nil, err
@@ -51,6 +52,7 @@ func Load(paths ...string) (*Inventory, error) {
 type loader struct {
 	inv    *Inventory
 	ranges ranges
+	source string // the path that is being read
 	// ansible gathers a run of Ansible files, since one file's group variables
 	// apply to another's hosts.
 	ansible *ansible
@@ -61,6 +63,8 @@ func (l *loader) checkSize(at sshconfig.Origin, more int) error {
 	switch {
 	case len(l.inv.entries)+more > maxHosts:
 		return errorAt(at, "the inventory has more than the limit of a million (%d) hosts", maxHosts)
+	case len(l.inv.groups) > maxHosts, l.ansible != nil && len(l.ansible.groups) > maxHosts:
+		return errorAt(at, "the inventory has more than the limit of a million (%d) groups", maxHosts)
 	case l.inv.memberships > maxMemberships:
 		return errorAt(at, "the groups have more than the limit of %d members in all", maxMemberships)
 	}
@@ -138,7 +142,7 @@ func (l *loader) read(path, dir, text string) error {
 	case strings.HasPrefix(first, "#!"):
 		return errorAt(start, "this is a program, and sshure runs none: give it the output of ansible-inventory --list")
 	case strings.HasPrefix(first, vaultMark):
-		return errorAt(start, "%s", vaultAdvice)
+		return vaultError(start, l.source)
 	case !yamlStart.MatchString(first):
 		if isINI(text, dir) {
 			return l.startAnsible(dir).readINI(path, text)
@@ -177,7 +181,7 @@ func (l *loader) after(read func() error) error {
 func lines(path, text string) iter.Seq2[sshconfig.Origin, string] {
 	return func(yield func(sshconfig.Origin, string) bool) {
 		at := sshconfig.Origin{File: path}
-		for line := range strings.SplitSeq(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+		for line := range strings.SplitSeq(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), "\n") {
 			at.Line++
 			line = strings.TrimSpace(line)
 			program := at.Line == 1 && strings.HasPrefix(line, "#!/")

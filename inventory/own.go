@@ -27,6 +27,9 @@ func (l *loader) readOwn(root node) error {
 	if len(hosts) == 0 {
 		r.fail(root, "the file lists no hosts, and its defaults apply to no other file's")
 	}
+	if err := l.checkSize(root.at(), len(hosts)); err != nil {
+		return err
+	}
 	for _, p := range hosts {
 		settings, groups := readSettings(&r, p.value, p.name)
 		names, err := l.ranges.hosts(p.name)

@@ -8,8 +8,13 @@ import (
 	"runtime/metrics"
 )
 
-// room is the least that may be allocated between two collections.
-const room = 32 << 20
+const (
+	// room is the least that may be allocated between two collections.
+	room = 32 << 20
+	// From slack on, the heap no longer doubles between them: the largest trees and
+	// inventories would need twice their size.
+	slack = 128 << 20
+)
 
 // SpaceCollections collects garbage rarely while the heap is small. x/crypto
 // allocates each packet, so by default a download would spend a third of its
@@ -23,7 +28,8 @@ func SpaceCollections() {
 // pace sets the growth for a heap of live bytes, and again after each collection.
 func pace(live uint64) {
 	// The runtime applies the percentage to 4 MiB at the least.
-	debug.SetGCPercent(int(max(100, 100*room/max(live, 4<<20)))) //nolint:gosec // at most 800
+	growth := min(max(live, room), max(live/4, slack))
+	debug.SetGCPercent(int(100 * growth / max(live, 4<<20))) //nolint:gosec // at most 800
 	runtime.AddCleanup(new(*int), func(struct{}) {
 		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(sample)

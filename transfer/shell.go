@@ -61,7 +61,7 @@ func (s *shell) list(ctx context.Context, root string, only []string, whole bool
 			t.partial = true
 			return nil
 		}
-		return fmt.Errorf("listing %q: %w", root, complaint(err))
+		return fmt.Errorf("listing %q: %w", root, s.explainRead(err))
 	})
 }
 
@@ -84,6 +84,14 @@ func stream(cmd *sshure.Cmd, read func(io.Reader) error) error {
 		return err
 	}
 	return cmp.Or(waitErr, err)
+}
+
+// explainRead gives the cause of a script's failure to read, and the fix if it has one.
+func (s *shell) explainRead(err error) error {
+	if exit, ok := errors.AsType[*sshure.ExitError](err); ok && !s.options.Sudo && deniedText.Match(exit.Stderr) {
+		return fmt.Errorf("%w; use --sudo, or a user who may read it", complaint(err))
+	}
+	return complaint(err)
 }
 
 // complaint puts a failed script's first words in place of its status. Later

@@ -40,7 +40,7 @@ func (s *shell) fetch(ctx context.Context, p *plan, files []item, dst localFolde
 		}
 	}
 	if err := s.run(ctx, tasks, p.result.Bytes); err != nil {
-		return complaint(err)
+		return s.explainRead(err)
 	}
 	return s.finishPieces(ctx, p, cut, dst)
 }

@@ -280,7 +280,7 @@ func TestSudoAndOwners(t *testing.T) {
 	if got := host.Run("cd /srv/app; stat -c '%n %a %U:%G' . $(ls -A)"); got != want {
 		t.Errorf("got\n%s", got)
 	}
-	if _, err := Pull(ctx, conn, "/srv/app", dir+"/back", Options{}); err == nil || errors.Is(err, fs.ErrNotExist) {
+	if _, err := Pull(ctx, conn, "/srv/app", dir+"/back", Options{}); !strings.Contains(fmt.Sprint(err), "use --sudo") {
 		t.Errorf("without sudo: %v", err)
 	}
 	host.Run("chmod u+s /srv/app/small")

@@ -63,7 +63,11 @@ func bindLocalhost(ctx context.Context, port int) ([]net.Listener, error) {
 }
 
 func listenTCP(ctx context.Context, network, host string, port int) (net.Listener, error) {
-	return new(net.ListenConfig).Listen(ctx, familyOf(host, network), net.JoinHostPort(host, strconv.Itoa(port)))
+	socket, err := new(net.ListenConfig).Listen(ctx, familyOf(host, network), net.JoinHostPort(host, strconv.Itoa(port)))
+	if errors.Is(err, fs.ErrPermission) && port < 1024 {
+		err = fmt.Errorf("%w: take a port from 1024 on, since lower ones are root's", err)
+	}
+	return socket, err
 }
 
 // familyOf narrows network to that of an IP address. To package net, 0.0.0.0 on

@@ -17,7 +17,7 @@ import (
 
 // credentialProblem says why the server takes none of the keys. A reason that
 // concerns a key it knows is worth more than the absence of the others.
-func (v *view) credentialProblem(attempts []sshure.Attempt, revoked revocations) *sshure.Diagnosis {
+func (v *view) credentialProblem(attempts []sshure.Attempt, revoked []revocations) *sshure.Diagnosis {
 	var absent *sshure.Diagnosis
 	unexplained := false
 	for _, a := range attempts {
@@ -44,17 +44,19 @@ func (v *view) credentialProblem(attempts []sshure.Attempt, revoked revocations)
 
 // keyProblem returns nil if it sees no reason to refuse key. known reports
 // that the reason is not just that the host has never heard of it.
-func (v *view) keyProblem(key ssh.PublicKey, revoked revocations) (d *sshure.Diagnosis, known bool) {
+func (v *view) keyProblem(key ssh.PublicKey, revoked []revocations) (d *sshure.Diagnosis, known bool) {
 	cert := pubkey.Certificate(key)
 	refused := sshure.KeyRestricted
 	if cert != nil {
 		refused = sshure.CertificateRefused
 	}
-	if revoked.broken {
-		return found(refused, "on the host, restore "+v.path("RevokedKeys"), "sshd refuses all keys because it cannot read %s", v.setting("RevokedKeys")), true
-	}
-	if revoked.list != nil && revoked.list.Contains(key) {
-		return found(refused, "use another key", "%s is revoked by %s", describe(key), v.setting("RevokedKeys")), true
+	for _, f := range revoked {
+		if f.list == nil {
+			return found(refused, "on the host, restore "+f.path, "sshd refuses all keys because it cannot read %s, its RevokedKeys (%s)", f.path, v.origin("RevokedKeys")), true
+		}
+		if f.list.Contains(key) {
+			return found(refused, "use another key", "%s is revoked by %s, sshd's RevokedKeys (%s)", describe(key), f.path, v.origin("RevokedKeys")), true
+		}
 	}
 	lines := v.lines(key)
 	authorities := v.files[v.path("TrustedUserCAKeys")]

@@ -100,8 +100,8 @@ func CheckConn(ctx context.Context, conn *sshure.Conn, options Options) (Report,
 		}
 		if f.Need.kind != needSudo {
 			wg.Go(check)
-		} else if check(); f.Err != nil {
-			e = e.withoutSudo()
+		} else if check(); f.Err != nil && options.Sudo {
+			e.sudo = false // This need came first, so no other has started.
 		}
 	}
 	wg.Wait()

@@ -217,3 +217,38 @@ func TestAJumpHostsCertificateMustLastToo(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryKeyOfALoginMustLast(t *testing.T) {
+	t.Parallel()
+	ca, first, second := sshuretest.NewCA(t), sshuretest.NewKey(t, sshuretest.Ed25519), sshuretest.NewKey(t, sshuretest.Ed25519)
+	server := sshuretest.NewSSHD(t, sshuretest.Config{UserCA: ca, Lines: []string{"AuthenticationMethods publickey,publickey"}})
+	long := ca.IssueUser(t, first, "alice")
+	short := ca.Issue(t, second, ssh.Certificate{ValidPrincipals: []string{"alice"}, ValidBefore: uint64(time.Now().Add(30 * time.Minute).Unix())})
+	report, err := check(t, server, doctor.Options{}, []string{"valid:10m", "valid:2h"},
+		"IdentityFile "+first.Path, "CertificateFile "+long.Path, "IdentityFile "+second.Path, "CertificateFile "+short.Path)
+	if !errors.Is(err, sshure.CertificateExpired) || report.Needs[0].Err != nil {
+		t.Errorf("%v: %+v", err, report.Needs)
+	}
+}
+
+func TestACertificateThatTheSystemsSSHUsedMustLastToo(t *testing.T) {
+	t.Parallel()
+	ca, key := sshuretest.NewCA(t), sshuretest.NewKey(t, sshuretest.Ed25519)
+	server := sshuretest.NewSSHD(t, sshuretest.Config{UserCA: ca, Lines: []string{"KexAlgorithms sntrup761x25519-sha512@openssh.com"}})
+	cert := ca.Issue(t, key, ssh.Certificate{ValidPrincipals: []string{"alice"}, ValidBefore: uint64(time.Now().Add(30 * time.Minute).Unix())})
+	report, err := check(t, server, doctor.Options{}, []string{"valid:2h"}, "IdentityFile "+key.Path, "CertificateFile "+cert.Path)
+	t.Log(err, report.Info.SystemSSH, report.Info.Attempts)
+	if report.Info.SystemSSH == "" || !errors.Is(err, sshure.CertificateExpired) {
+		t.Errorf("%v: %+v", err, report)
+	}
+}
+
+func TestAFolderWithoutInodesIsFull(t *testing.T) {
+	t.Parallel()
+	server := sshuretest.NewSSHD(t, sshuretest.Config{Setup: "mkdir /srv/few; mount -t tmpfs -o nr_inodes=2 few /srv/few; : >/srv/few/last"})
+	// A failed sudo comes between the others, for the race detector.
+	report, err := check(t, server, doctor.Options{}, []string{"write:/srv/few", "sudo", "write:/tmp"})
+	if !errors.Is(err, sshure.PathNotWritable) || report.Needs[1].Err == nil || report.Needs[2].Err != nil {
+		t.Errorf("%v: %+v", err, report.Needs)
+	}
+}

@@ -21,8 +21,6 @@ type exam struct {
 	self    *view              // nil if the account could not be looked at
 }
 
-func (e *exam) withoutSudo() *exam { return &exam{conn: e.conn, noShell: e.noShell, self: e.self} }
-
 // begin shows that commands run, by using the first ones to look around.
 func (e *exam) begin(ctx context.Context) error {
 	ctx, cancel := limit(ctx, e.conn.Client())

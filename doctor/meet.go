@@ -89,7 +89,7 @@ func (e *exam) write(ctx context.Context, n Need) (string, error) {
 	case a.word == "other":
 		d = found(sshure.PathNotWritable, "name a folder", "%s is not a folder", a.about)
 	case a.word == "full":
-		d = found(sshure.PathNotWritable, "free some space; on the host, see df "+dir, "the file system of %s is full", a.about)
+		d = found(sshure.PathNotWritable, "free some space; on the host, see df "+dir+" and df -i "+dir, "the file system of %s is full", a.about)
 	case e.user() == "root":
 		d = found(sshure.PathNotWritable, "on the host, see whether it is read-only: findmnt -T "+dir, "root cannot write to %s", a.about)
 	default:
@@ -102,9 +102,12 @@ func (e *exam) valid(n Need) (string, error) {
 	var end time.Time
 	var d *sshure.Diagnosis
 	for hop, which := new(e.conn.Info()), "the certificate"; hop != nil; hop, which = hop.Jump, "a jump host's certificate" {
-		if cert := pubkey.Certificate(hop.Credential.Key); cert != nil && cert.ValidBefore < 1<<62 && (d == nil || int64(cert.ValidBefore) < end.Unix()) {
-			end = time.Unix(int64(cert.ValidBefore), 0)
-			d = found(sshure.CertificateExpired, "get a new certificate before the work starts", "%s expires on %s, in less than %s", which, date(end), n.arg)
+		for _, a := range hop.Attempts { // A server may want several keys.
+			cert := pubkey.Certificate(a.Key)
+			if a.Outcome == sshure.Accepted && cert != nil && cert.ValidBefore < 1<<62 && (d == nil || int64(cert.ValidBefore) < end.Unix()) {
+				end = time.Unix(int64(cert.ValidBefore), 0)
+				d = found(sshure.CertificateExpired, "get a new certificate before the work starts", "%s expires on %s, in less than %s", which, date(end), n.arg)
+			}
 		}
 	}
 	if line, ok := e.line(); ok {

@@ -36,8 +36,8 @@ write)
 	[ -e "$dir" ] || say missing "$dir"
 	[ -d "$dir" ] || say other "$dir"
 	[ -w "$dir" ] || say denied "$dir"
-	# A file system without blocks, such as ramfs, has none free either.
-	if df -P -k "$dir" 2>/dev/null | grep -Eq ' [1-9][0-9]* +[0-9]+ +0 +100%'; then say full "$dir"; fi
+	# A file system that counts no blocks or inodes, such as ramfs, has none free either.
+	if { df -P -k "$dir"; df -P -i "$dir"; } 2>/dev/null | grep -Eq ' [1-9][0-9]* +[0-9]+ +0 +100%'; then say full "$dir"; fi
 	say ok "$dir"
 	;;
 socket)

@@ -63,7 +63,7 @@ func lookInside(ctx context.Context, client *sshure.Client, host sshure.Host, vi
 	}
 	d := v.accountProblem(refusal)
 	if d == nil {
-		d = v.credentialProblem(refusal.Attempts, readRevoked(ctx, conn, v.path("RevokedKeys"), sudo))
+		d = v.credentialProblem(refusal.Attempts, readRevoked(ctx, conn, v.settings.List("RevokedKeys"), sudo))
 	}
 	if d == nil {
 		return v.nothingFound(refusal.Diagnosis, via, sudo), nil
@@ -131,24 +131,23 @@ func (v *view) nothingFound(d sshure.Diagnosis, via string, sudo bool) *sshure.D
 	return &d
 }
 
-// revocations is sshd's RevokedKeys. Both fields are zero if there is none,
-// or it is out of sight.
+// A revocations is one of sshd's RevokedKeys files. Its list is nil if sshd cannot use it.
 type revocations struct {
-	list   *knownhosts.Revocations
-	broken bool
+	path string
+	list *knownhosts.Revocations
 }
 
-func readRevoked(ctx context.Context, conn *sshure.Conn, path string, sudo bool) revocations {
-	if path == "" {
-		return revocations{}
+// readRevoked leaves out the files that are out of sight.
+func readRevoked(ctx context.Context, conn *sshure.Conn, paths []string, sudo bool) (files []revocations) {
+	for _, path := range paths {
+		cmd := conn.Command(ctx, "cat", "--", path)
+		cmd.Sudo = sudo
+		if text, err := output(cmd); err == nil {
+			list, _ := knownhosts.ParseRevocations(path, []byte(text))
+			files = append(files, revocations{path, list})
+		} else if sudo && errors.As(err, new(*sshure.ExitError)) {
+			files = append(files, revocations{path: path})
+		}
 	}
-	cmd := conn.Command(ctx, "cat", "--", path)
-	cmd.Sudo = sudo
-	text, err := output(cmd)
-	if err != nil {
-		_, exited := errors.AsType[*sshure.ExitError](err)
-		return revocations{broken: sudo && exited}
-	}
-	list, err := knownhosts.ParseRevocations(path, []byte(text))
-	return revocations{list, err != nil}
+	return files
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sshure/sshure/cmd/sshure/internal/report"
 	"github.com/sshure/sshure/internal/textfile"
 	"github.com/sshure/sshure/inventory"
+	"github.com/sshure/sshure/keyring/vault"
 	"github.com/sshure/sshure/proxmox"
 )
 
@@ -24,6 +25,8 @@ import (
 type app struct {
 	flags
 	args []string
+	// parsed is set once cobra has found no fault in args.
+	parsed bool
 	// client is built from the flags before a verb runs, and closed after it.
 	client *sshure.Client
 	screen *report.Screen
@@ -95,6 +98,18 @@ Exit status: 0 if every host is ok, 1 if any is not, 2 for bad usage or input.`,
 		root.AddCommand(verb(a))
 	}
 	a.frame(root)
+	// Left to cobra, these two answer a word that they don't know with help and success.
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, args []string) error {
+		if topic, rest, _ := root.Find(args); len(rest) > 0 && topic.HasSubCommands() {
+			return needVerb(topic, rest)
+		}
+		return nil
+	}
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Args, completion.RunE = cobra.ArbitraryArgs, needVerb
 	return root
 }
 
@@ -112,16 +127,13 @@ func (a *app) frame(cmd *cobra.Command) {
 		cmd.ValidArgsFunction = a.completeHosts
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if !cmd.DisableFlagParsing {
+		if a.parsed = true; !cmd.DisableFlagParsing {
 			if err := a.prepare(cmd); err != nil {
 				return badInput(err)
 			}
 			defer a.client.Close()
 		}
-		if err := run(cmd, args); err != nil {
-			return verbError{err}
-		}
-		return nil
+		return run(cmd, args)
 	}
 }
 
@@ -131,8 +143,13 @@ func (a *app) prepare(cmd *cobra.Command) error {
 		return errors.New(cmd.CommandPath() + " has no --dry-run")
 	}
 	pace, err := a.pace(cmd)
-	if err != nil {
+	if err = cmp.Or(err, refuseEmpty(cmd)); err != nil {
 		return err
+	}
+	for _, path := range a.identities {
+		if _, err := os.Stat(path); err != nil && !strings.ContainsAny(path, "~%$:") { // Those may stand for something else.
+			a.screen.Stderr.Linef("sshure: warning: -i: %v", err)
+		}
 	}
 	a.client = &sshure.Client{
 		ConfigFile:   a.configFile,
@@ -157,7 +174,7 @@ func (a *app) prepare(cmd *cobra.Command) error {
 	if a.verbose {
 		cmd.SetContext(sshure.WithTrace(cmd.Context(), a.screen.Trace()))
 	}
-	a.client.Keyring, err = a.openKeyring(cmd.Context())
+	a.client.Keyring, err = vault.Open(a.state)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,10 +40,8 @@ another user of the same host and finds the reason from inside.`,
   sshure doctor 'node[1-3]' --need docker --need valid:2h
   sshure doctor deploy@web1 --via root`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("via") {
-				if target, err := sshconfig.ParseTarget(options.Via + "@host"); err != nil || target.User != options.Via {
-					return badUsage("--via %q: want the name of another user of the host", options.Via)
-				}
+			if target, _ := sshconfig.ParseTarget(options.Via + "@host"); target.User != options.Via {
+				return badUsage("--via %q: want the name of another user of the host", options.Via)
 			}
 			options.Sudo = a.sudo
 			hosts, err := a.hosts(cmd.Context(), a.orAll(args))
@@ -120,9 +119,7 @@ func (a *app) examine(ctx context.Context, host sshure.Host, options doctor.Opti
 			errors.As(f.Err, &result.Cause)
 			result.Message, _, _ = strings.Cut(f.Err.Error(), "\n")
 		}
-		if first == nil {
-			first = f.Err
-		}
+		first = cmp.Or(first, f.Err)
 		c.Needs = append(c.Needs, result)
 	}
 	return c, first

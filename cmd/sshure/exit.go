@@ -23,11 +23,7 @@ const (
 )
 
 // An inputError promises that nothing was touched.
-type inputError struct {
-	error
-	// hint is set if the verb's help would have prevented it.
-	hint bool
-}
+type inputError struct{ error }
 
 func (e inputError) Unwrap() error { return e.error }
 
@@ -36,18 +32,13 @@ func badInput(err error) error {
 	if err == nil {
 		return nil
 	}
-	return inputError{error: err}
+	return inputError{err}
 }
 
-// badUsage is like [badInput] for a command line of the wrong shape.
-func badUsage(format string, args ...any) error {
-	return inputError{fmt.Errorf(format, args...), true}
-}
+// A usageError is a command line of the wrong shape.
+type usageError struct{ error }
 
-// A verbError came from a verb. All others are cobra's, about the command line.
-type verbError struct{ error }
-
-func (e verbError) Unwrap() error { return e.error }
+func badUsage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // exit reports err and returns the exit status for it.
 func (a *app) exit(cmd *cobra.Command, err error) int {
@@ -65,16 +56,15 @@ func (a *app) exit(cmd *cobra.Command, err error) int {
 	}
 	a.screen.Stderr.Linef("sshure: %v", err)
 
-	_, fromVerb := errors.AsType[verbError](err)
-	input, isInput := errors.AsType[inputError](err)
-	_, isConfig := errors.AsType[*sshconfig.Error](err)
-	_, isState := errors.AsType[*keyring.FormatError](err)
 	switch {
 	case a.screen.Err() != nil:
 		return int(exitFailed)
-	case input.hint, !fromVerb && !isInput:
-		a.screen.Stderr.Linef("Run '%s --help' for usage.", cmd.CommandPath())
-	case !isInput && !isConfig && !isState:
+	case !a.parsed, errors.As(err, new(usageError)):
+		if !cmd.HasSubCommands() {
+			a.screen.Stderr.Linef("Usage: %s %s", cmd.Parent().CommandPath(), cmd.Use)
+		}
+		a.screen.Stderr.Linef("Run '%s --help' for more.", cmd.CommandPath())
+	case !errors.As(err, new(inputError)) && !errors.As(err, new(*sshconfig.Error)) && !errors.As(err, new(*keyring.FormatError)):
 		return int(exitFailed)
 	}
 	return int(exitBadInput)
@@ -88,7 +78,11 @@ func needVerb(cmd *cobra.Command, args []string) error {
 		return exitBadInput
 	}
 	cmd.SuggestionsMinimumDistance = 2
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+	near := cmd.SuggestionsFor(args[0])
+	if cmd.Flag(args[0]) != nil {
+		near = append(near, "--"+args[0])
+	}
+	if len(near) > 0 {
 		return badUsage("unknown verb %q; did you mean %s?", args[0], strings.Join(near, " or "))
 	}
 	return badUsage("unknown verb %q", args[0])

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/sshconfig"
@@ -17,6 +18,7 @@ type flags struct {
 	// options holds -o, -i, -l, -p and -J in the order given: as in ssh, the
 	// first value wins.
 	options      []string
+	identities   []string // -i again, to warn of a file that is not there
 	verbose      bool
 	inventories  []string
 	acceptNew    bool
@@ -32,13 +34,18 @@ type flags struct {
 	dryRun       bool
 }
 
+var errEmpty = errors.New("it is empty")
+
 func (f *flags) register(root *cobra.Command) {
 	set := root.PersistentFlags()
 	set.SortFlags = false
 	option := func(keyword sshconfig.Keyword) func(string) error {
 		return func(value string) error {
 			if value == "" {
-				return errors.New("it is empty")
+				return errEmpty
+			}
+			if keyword == sshconfig.IdentityFile {
+				f.identities = append(f.identities, value)
 			}
 			if keyword != "" {
 				value = sshconfig.Option(keyword, value)
@@ -66,6 +73,17 @@ func (f *flags) register(root *cobra.Command) {
 	set.StringVar(&f.state, "state", "", "keep managed keys in `DIR`, or vault://MOUNT/PATH")
 	set.BoolVar(&f.json, "json", false, "print one JSON object per host")
 	set.BoolVar(&f.dryRun, "dry-run", false, "say what would happen, and change nothing")
+}
+
+// refuseEmpty finds a flag whose value is empty, as after an unset variable in a
+// script. Taken as not given, --script "" would run its arguments as the command.
+func refuseEmpty(cmd *cobra.Command) (err error) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if f.Value.Type() == "string" && f.Value.String() == "" {
+			err = badUsage("--%s: %w", f.Name, errEmpty)
+		}
+	})
+	return err
 }
 
 func (f *flags) pace(cmd *cobra.Command) (sshure.Pace, error) {

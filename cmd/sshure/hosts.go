@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"github.com/sshure/sshure"
 )
@@ -54,6 +55,9 @@ func (a *app) checkHosts(ctx context.Context, hosts []sshure.Host) error {
 }
 
 func (a *app) checkHost(ctx context.Context, host sshure.Host) (struct{}, error) {
-	_, err := a.client.Resolve(ctx, host)
+	target, err := a.client.Resolve(ctx, host)
+	if err == nil && a.inventory == nil && (host.Name == "all" && target.Settings.HostName == "all" || strings.ContainsAny(target.Settings.HostName, "*?")) {
+		err = badUsage("%q selects hosts only with --inventory FILE", host.Name)
+	}
 	return struct{}{}, err
 }

@@ -2,17 +2,9 @@ package main
 
 import (
 	"cmp"
-	"context"
 
-	"github.com/sshure/sshure/keyring"
-	"github.com/sshure/sshure/keyring/vault"
 	"github.com/sshure/sshure/sshconfig"
 )
-
-// openKeyring opens the state that --state or SSHURE_STATE names.
-func (a *app) openKeyring(context.Context) (*keyring.Keyring, error) {
-	return vault.Open(a.state)
-}
 
 // suggestInclude says how plain ssh comes to use what the state has gained, unless
 // it does already.

@@ -32,7 +32,7 @@ func TestManPages(t *testing.T) {
 			t.Errorf("the page of %s does not name --timeout's value", cmd.CommandPath())
 		}
 		for _, verb := range cmd.Commands() {
-			if verb.IsAvailableCommand() {
+			if verb.IsAvailableCommand() && verb.Name() != "completion" { // Cobra writes its help.
 				check(verb)
 			}
 		}
@@ -43,6 +43,7 @@ func TestManPages(t *testing.T) {
 // nameValues makes the pages show a flag's value as --help does. The generator
 // would show its default.
 func nameValues(cmd *cobra.Command) {
+	cmd.Long = strings.ReplaceAll(cmd.Long, "\n  ", "\n    ") // In Markdown, which it reads, a table keeps its shape so.
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		if name, usage := pflag.UnquoteUsage(flag); usage != flag.Usage {
 			flag.DefValue, flag.Usage = name, usage

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/cmd/sshure/internal/report"
 	"github.com/sshure/sshure/cmd/sshure/internal/sshcmd"
 )
 
@@ -32,8 +30,6 @@ A call that needs more, such as -M or -X, is handed to the system's ssh.
 				Version:  version(),
 				Password: a.password,
 				Client:   &sshure.Client{Prompt: a.prompt()},
-				Keyring:  a.openKeyring,
-				Trace:    func(log *os.File) *sshure.Trace { return report.New(log, log).Trace() },
 			}.Run(cmd.Context(), args))
 		},
 	}

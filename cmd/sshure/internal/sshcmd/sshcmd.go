@@ -15,7 +15,8 @@ import (
 	"time"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/keyring"
+	"github.com/sshure/sshure/cmd/sshure/internal/report"
+	"github.com/sshure/sshure/keyring/vault"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -35,10 +36,7 @@ type Command struct {
 	Version  string
 	Password string // tried after keys, if not empty
 	// Client has the prompts. Run sets the rest, and closes it.
-	Client  *sshure.Client
-	Keyring func(context.Context) (*keyring.Keyring, error)
-	// Trace returns the hooks for -v, writing to the log.
-	Trace func(log *os.File) *sshure.Trace
+	Client *sshure.Client
 }
 
 // Run does what ssh would with args, and returns its exit status.
@@ -88,7 +86,7 @@ func (cmd Command) run(ctx context.Context, c *call, args []string, log *logger)
 		return 0, err
 	}
 	client := cmd.Client
-	if client.Keyring, err = cmd.Keyring(ctx); err != nil {
+	if client.Keyring, err = vault.Open(""); err != nil {
 		return 0, err
 	}
 	defer client.Close()
@@ -128,7 +126,7 @@ func (cmd Command) run(ctx context.Context, c *call, args []string, log *logger)
 func (cmd Command) connect(ctx context.Context, s *session, target *sshure.Target) (int, error) {
 	trace := &sshure.Trace{}
 	if s.log.level >= levelDebug {
-		trace = cmd.Trace(s.log.file)
+		trace = report.New(s.log.file, s.log.file).Trace()
 	}
 	watch := watchLogin(trace, s.log)
 	conn, err := cmd.Client.LoginTarget(sshure.WithTrace(ctx, trace), target)

@@ -71,7 +71,7 @@ command -v gzip >/dev/null || compress=false
 case $SUDO_USER in '' | *[!A-Za-z0-9._-]*) ;; *) eval "HOME=~$SUDO_USER" ;; esac
 printf '%s\0' "$flavor" "$compress" "$(date +%s)" "$(id -u)" "$(cd "$HOME" 2>/dev/null || :; pwd -P)"
 if [ -d "$root" ]; then
-	cd -P "$root" || exit 3
+	cd -P "$root" 2>/dev/null || { echo "$root: Permission denied" >&2 && exit 3; }
 	root=.
 	printf %s "$PWD"
 elif [ ! -e "$root" ]; then

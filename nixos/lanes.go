@@ -1,7 +1,6 @@
 package nixos
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -28,14 +27,9 @@ func (d *deploy) sendInLanes(ctx context.Context, stream io.Reader, args []strin
 	lanesCtx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var group errgroup.Group
-	first := make(chan io.Reader, 1)
-	first <- stream
-	for i, turn := 0, first; i < lanes; i++ {
-		blocks := &lane{ctx: lanesCtx, turn: turn, next: make(chan io.Reader, 1)}
-		if i == lanes-1 {
-			blocks.next = first
-		}
-		turn = blocks.next
+	queues := make([]chan []byte, lanes)
+	for i := range queues {
+		queues[i] = make(chan []byte, 2)
 		group.Go(func() error {
 			via := d.host
 			if i > 0 && !via.Info().Interactive {
@@ -46,7 +40,7 @@ func (d *deploy) sendInLanes(ctx context.Context, stream io.Reader, args []strin
 					via.Conn = conn
 				}
 			}
-			_, err := via.call(lanesCtx, blocks, "lane", folder, strconv.Itoa(firstLane+i))
+			_, err := via.call(lanesCtx, &queueReader{ctx: lanesCtx, queue: queues[i]}, "lane", folder, strconv.Itoa(firstLane+i))
 			if err != nil {
 				// If the import is what failed, its own message is on the way.
 				time.AfterFunc(3*time.Second, func() { stop(err) })
@@ -54,6 +48,7 @@ func (d *deploy) sendInLanes(ctx context.Context, stream io.Reader, args []strin
 			return err
 		})
 	}
+	go deal(lanesCtx, stream, queues)
 	answer, err = d.host.call(lanesCtx, nil, append([]string{"gather", folder}, args...)...)
 	if err == nil {
 		return answer, group.Wait()
@@ -63,27 +58,44 @@ func (d *deploy) sendInLanes(ctx context.Context, stream io.Reader, args []strin
 	return "", err
 }
 
-// A lane reads a block of the stream whenever that comes round to it, and gives
-// the block after a line with its length.
-type lane struct {
-	ctx        context.Context
-	turn, next chan io.Reader
-	block      bytes.Buffer
-}
-
-func (l *lane) Read(p []byte) (int, error) {
-	if l.block.Len() == 0 {
+// deal gives each queue a block in turn, after a line with its length.
+func deal(ctx context.Context, stream io.Reader, queues []chan []byte) {
+	defer func() {
+		for _, queue := range queues {
+			close(queue)
+		}
+	}()
+	for i := 0; ; i++ {
+		block := make([]byte, laneBlock)
+		n, _ := io.ReadFull(stream, block)
+		if n == 0 {
+			return
+		}
 		select {
-		case stream := <-l.turn:
-			const head = "%7d\n"
-			fmt.Fprintf(&l.block, head, 0)
-			n, _ := io.CopyN(&l.block, stream, laneBlock) // The host finds a stream that is cut short.
-			copy(l.block.Bytes(), fmt.Sprintf(head, n))
-			if l.next <- stream; n == 0 {
-				l.block.Reset()
-			}
-		case <-l.ctx.Done():
+		case queues[i%len(queues)] <- append(fmt.Appendf(nil, "%d\n", n), block[:n]...):
+		case <-ctx.Done():
+			return
 		}
 	}
-	return l.block.Read(p)
+}
+
+type queueReader struct {
+	ctx   context.Context
+	queue <-chan []byte
+	rest  []byte
+}
+
+func (r *queueReader) Read(p []byte) (int, error) {
+	if len(r.rest) == 0 {
+		select {
+		case r.rest = <-r.queue:
+		case <-r.ctx.Done():
+		}
+	}
+	if len(r.rest) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
 }

@@ -24,6 +24,9 @@ func TestChangeValidate(t *testing.T) {
 			t.Errorf("%+v passes", change)
 		}
 	}
+	if err := (Change{Apply: Step{Script: strings.Repeat(":", maxStep+1)}}).Validate(); err == nil || !strings.Contains(err.Error(), "32 MiB") {
+		t.Errorf("a script past the limit: %v", err)
+	}
 }
 
 func TestGuardWatchesWhatSSHDReads(t *testing.T) {

@@ -14,7 +14,12 @@ import (
 	"sync"
 
 	"github.com/pkg/sftp"
+	"golang.org/x/sync/semaphore"
 )
+
+// maxReading bounds the sizes of the folders that are read at once, since SFTP's
+// client holds each whole.
+const maxReading = 4 << 20
 
 // A lister reads folders one call at a time: local ones, or a host's by SFTP.
 type lister interface {
@@ -37,7 +42,7 @@ func (t *tree) walk(ctx context.Context, files lister, width int, only []string)
 	}
 	slices.Sort(only)
 	var mu sync.Mutex
-	var next []string
+	var next []item
 	take := func(dir string, info fs.FileInfo) (err error) {
 		name, e := strings.TrimPrefix(dir+"/"+info.Name(), "./"), entryOf(info)
 		if _, listed := slices.BinarySearch(only, name); dir == "." && only != nil && !listed {
@@ -51,13 +56,18 @@ func (t *tree) walk(ctx context.Context, files lister, width int, only []string)
 		mu.Lock()
 		defer mu.Unlock()
 		if e.mode.IsDir() && !stageName.MatchString(info.Name()) {
-			next = append(next, name)
+			next = append(next, item{entry: e, name: name})
 		}
 		return t.add(name, e)
 	}
-	for level := []string{"."}; len(level) > 0 && err == nil; level, next = next, nil {
-		err = inParallel(ctx, width, level, func(ctx context.Context, dir string) error {
-			return files.readDir(ctx, t.path(dir), func(info fs.FileInfo) error { return take(dir, info) })
+	reading := semaphore.NewWeighted(maxReading)
+	for level := []item{{name: "."}}; len(level) > 0 && err == nil; level, next = next, nil {
+		err = inParallel(ctx, width, level, func(ctx context.Context, dir item) error {
+			if err := reading.Acquire(ctx, min(dir.size, maxReading)); err != nil {
+				return err
+			}
+			defer reading.Release(min(dir.size, maxReading))
+			return files.readDir(ctx, t.path(dir.name), func(info fs.FileInfo) error { return take(dir.name, info) })
 		})
 	}
 	return err

@@ -104,6 +104,8 @@ func TestSnippetChangesNoNodeUnlessAllAreReady(t *testing.T) {
 	c.want(0, map[string]string{"pve1": "ok"}, "proxmox snippet", "--", hook)
 	contains(t, ready.Run(snippets+"hook.sh"), "hooked")
 	contains(t, c.want(2, nil, "proxmox snippet", "pve2", "--", file).Stderr, "not available on the node pve2")
+	contains(t, c.want(2, nil, "proxmox snippet", "--name", strings.Repeat("x", 256), "--", file).Stderr, "2 to 255")
+	c.want(0, map[string]string{"pve1": "ok"}, "proxmox snippet", "--name", strings.Repeat("x", 255), "--", file)
 }
 
 func TestFailedSnippetKeepsTheOldFile(t *testing.T) {

@@ -151,8 +151,10 @@ func TestSnapshot(t *testing.T) {
 		if lines, result := save(t, strings.Replace(nodes, "role: [etcd]", "role: [etcd], docker_socket: /run/none.sock", 1)); lines["etcd1"].Cause != "socket_missing" {
 			t.Error(result)
 		}
-		if _, result := save(t, nodes, "--name", "../x"); result.Code != 2 {
-			t.Error(result)
+		for _, name := range []string{"../x", strings.Repeat("x", 201)} {
+			if _, result := save(t, nodes, "--name", name); result.Code != 2 || !strings.Contains(result.Stderr, "up to 200") {
+				t.Error(result)
+			}
 		}
 	})
 

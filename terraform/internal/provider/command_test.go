@@ -85,3 +85,17 @@ resource "sshure_command" "root" {
 	p.write(body, "id -u")
 	p.tofu(apply, 0, "1 added")
 }
+
+func TestOnlyTheEndOfLongOutputIsKept(t *testing.T) {
+	t.Parallel()
+	p, _, _ := oneHost(t)
+	p.write(`
+resource "sshure_command" "noisy" {
+  host   = "web"
+  create = "yes | head -c 1000000; printf end"
+}
+output "kept" {
+  value = nonsensitive("${length(sshure_command.noisy.stdout)} ${substr(sshure_command.noisy.stdout, -3, 3)}")
+}`)
+	p.tofu(apply, 0, `kept = "65536 end"`)
+}

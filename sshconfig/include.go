@@ -46,7 +46,7 @@ func (c *Config) include(in inclusion, origin Origin, depth int) ([]*file, error
 	defer c.mu.Unlock()
 	files, ok := c.included[in]
 	if !ok {
-		paths, err := c.glob(in)
+		paths, err := c.paths(in)
 		if err != nil {
 			return nil, errorAt(origin, "Include: %w", err)
 		}
@@ -92,8 +92,8 @@ func (c *Config) omits(path string) bool {
 	})
 }
 
-// glob lists the paths that an Include names, as glob(3) does.
-func (c *Config) glob(in inclusion) ([]string, error) {
+// paths lists the files that an Include names.
+func (c *Config) paths(in inclusion) ([]string, error) {
 	pattern := in.pattern
 	switch tilde := strings.HasPrefix(pattern, "~"); {
 	case tilde && in.system:
@@ -108,23 +108,7 @@ func (c *Config) glob(in inclusion) ([]string, error) {
 	if err != nil {
 		return nil, nil // The home of an unknown user matches nothing.
 	}
-	pattern = home + strings.ReplaceAll(rest, "[!", "[^")
-	paths, err := filepath.Glob(pattern)
-	if err != nil {
-		return []string{home + rest}, nil // An unclosed [ stands for itself.
-	}
-	parts := strings.Split(filepath.ToSlash(filepath.Clean(pattern)), "/")
-	paths = slices.DeleteFunc(paths, func(path string) bool {
-		// Only a dot matches a leading dot, which keeps editors' swap files out.
-		for i, name := range strings.Split(filepath.ToSlash(filepath.Clean(path)), "/") {
-			if i < len(parts) && strings.HasPrefix(name, ".") && !strings.HasPrefix(parts[i], ".") {
-				return true
-			}
-		}
-		return false
-	})
-	slices.Sort(paths)
-	return paths, nil
+	return glob(filepath.ToSlash(home + rest)), nil
 }
 
 // Omitted reports whether an Include read so far names a file that [Load] was to omit.

@@ -23,8 +23,9 @@ type local struct {
 	dns                   *net.Resolver // nil: the default one
 }
 
+// thisMachine takes / for a missing home, or .ssh/config would be the working folder's.
 func thisMachine() *local {
-	l := &local{user: cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME")), uid: strconv.Itoa(os.Getuid()), home: Home(), system: systemDir()}
+	l := &local{user: cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME")), uid: strconv.Itoa(os.Getuid()), home: cmp.Or(Home(), "/"), system: systemDir()}
 	if account, err := user.Current(); err == nil {
 		// Windows puts the domain first.
 		l.user = account.Username[strings.LastIndexByte(account.Username, '\\')+1:]

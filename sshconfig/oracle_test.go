@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -188,6 +189,23 @@ func TestRefusalsAgreeWithSSHAndNameTheLine(t *testing.T) {
 		}
 		if got := originOf(t, err); got != want {
 			t.Errorf("%q: the error is at %v, want %v: %v", text, got, want, err)
+		}
+	}
+}
+
+func TestIncludePatterns(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for i, name := range []string{"d/a", "d/b", "d/B", "d/1x", "d/^", "d/]", "d/-", "d/.h", "d/[x]", "d/[", "d/a+", "e/a/c", "e/a-b/c", "e/.x/c", "e/top", "top"} {
+		write(t, dir, name, "SendEnv FILE"+strconv.Itoa(i))
+	}
+	if err := os.Symlink("e/a", filepath.Join(dir, "link")); err != nil {
+		t.Fatal(err)
+	}
+	for pattern := range strings.FieldsSeq(`d/* d/? d/.* d/[.]h d/\.h d/[^a] d/[!a] d/[a-b] d/[b-a] d/[a-] d/[]a] d/[!]a] d/[[:digit:]]* d/[[:upper:]a]
+		d/[x] d/\[x] d/[ d/*[ d/?+ d/{a,b} e/*/c e/*/ e/*/../top link/../to* e//a/./c e/top/x`) {
+		if !newest.compare(t, call{config: write(t, dir, "config", "Include DIR/"+pattern), host: "web"}) {
+			t.Errorf("both refuse %s", pattern)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/sshure/sshure"
@@ -26,23 +27,23 @@ func unnamed(ref keyring.Ref) keyring.Ref {
 // each once, since the hosts of a run may share their address.
 type configAliases struct {
 	sync.Mutex
-	config    *sshconfig.Config
+	names     map[string][]string
 	byAddress map[string][]alias
 }
 
 func (a *configAliases) of(ctx context.Context, r *run, address string) ([]alias, error) {
 	a.Lock()
 	defer a.Unlock()
-	if a.config == nil {
+	if a.names == nil {
 		config, err := sshconfig.Load(r.client.ConfigFile, r.ring.ConfigFile())
 		if err != nil {
 			return nil, err
 		}
-		a.config, a.byAddress = config, map[string][]alias{}
+		a.names, a.byAddress = config.AliasesBy(sshconfig.HostName), map[string][]alias{}
 	}
 	aliases, known := a.byAddress[address]
 	if !known {
-		for _, name := range a.config.AliasesOf(address) {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(a.names[strings.ToLower(address)]))) {
 			// A name that does not resolve is no way in for ssh either.
 			if target, err := r.plain.Resolve(ctx, sshure.Host{Name: name}); err == nil {
 				aliases = append(aliases, alias{name, target})

@@ -72,7 +72,7 @@ func findPassages(ctx context.Context, client *sshure.Client, targets []*sshure.
 		}
 	}
 	if config, err := sshconfig.Load(client.ConfigFile, generated...); err == nil {
-		for chain, names := range config.AliasesByJump() {
+		for chain, names := range config.AliasesBy(sshconfig.ProxyJump) {
 			for _, name := range names[:min(len(names), passageTries)] {
 				note(resolve(sshure.Host{Name: name}))
 			}

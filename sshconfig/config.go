@@ -132,41 +132,31 @@ func readFile(path string, system, private bool) (*file, error) {
 }
 
 // Aliases returns the names without wildcards on the Host lines read so far, sorted.
-func (c *Config) Aliases() []string { return c.aliases(func(*block) bool { return true }) }
-
-// AliasesOf returns those [Config.Aliases] whose own block has this HostName. It
-// runs no Match exec, so only [Config.Resolve] says where each really leads.
-func (c *Config) AliasesOf(hostName string) []string {
-	return c.aliases(func(b *block) bool {
-		return slices.ContainsFunc(b.lines, func(l *line) bool {
-			return l.spec != nil && l.spec.keyword == HostName && len(l.values) > 0 && strings.EqualFold(l.values[0].Text, hostName)
-		})
-	})
-}
-
-// AliasesByJump returns each value of ProxyJump read so far, with the
-// [Config.Aliases] of the blocks that have it. A block of wildcards has none.
-func (c *Config) AliasesByJump() map[string][]string {
-	byJump := map[string][]string{}
+func (c *Config) Aliases() (names []string) {
 	for _, b := range c.blocks() {
-		for _, l := range b.lines {
-			if l.spec != nil && l.spec.keyword == ProxyJump && len(l.values) > 0 && !isNone(l.values[0]) {
-				byJump[l.values[0].Text] = append(byJump[l.values[0].Text], b.aliases()...)
-			}
-		}
-	}
-	return byJump
-}
-
-func (c *Config) aliases(counts func(*block) bool) []string {
-	var names []string
-	for _, b := range c.blocks() {
-		if counts(b) {
-			names = append(names, b.aliases()...)
-		}
+		names = append(names, b.aliases()...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// AliasesBy returns each value of k read so far, with the [Config.Aliases] of the
+// blocks that have it. A HostName is in lower case. It runs no Match exec, so only
+// [Config.Resolve] says where each name really leads.
+func (c *Config) AliasesBy(k Keyword) map[string][]string {
+	byValue := map[string][]string{}
+	for _, b := range c.blocks() {
+		for _, l := range b.lines {
+			if l.spec != nil && l.spec.keyword == k && len(l.values) > 0 && !isNone(l.values[0]) {
+				value := l.values[0].Text
+				if k == HostName {
+					value = lower(value)
+				}
+				byValue[value] = append(byValue[value], b.aliases()...)
+			}
+		}
+	}
+	return byValue
 }
 
 func (b *block) aliases() []string {

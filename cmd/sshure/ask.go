@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/sshure/sshure"
@@ -49,19 +48,4 @@ func (a *app) confirm(ctx context.Context, question string) (bool, error) {
 	}
 	answer = strings.ToLower(strings.TrimSpace(answer))
 	return err == nil && (answer == "yes" || answer == "y"), nil
-}
-
-// consent returns nil if --yes was given or the user agrees to question.
-func (a *app) consent(ctx context.Context, question string) error {
-	if a.yes {
-		return nil
-	}
-	if !a.asker.Available() {
-		return badInput(fmt.Errorf("%s\nThere is no terminal to ask: give --yes to agree", question))
-	}
-	agreed, err := a.confirm(ctx, question)
-	if err == nil && !agreed {
-		return errors.New("not agreed to")
-	}
-	return err
 }

@@ -68,10 +68,17 @@ func (k *keyChange) run(ctx context.Context, args []string, start func(context.C
 
 // consentToOnlyWay answers for the hosts that need it; the others go ahead.
 func (k *keyChange) consentToOnlyWay(ctx context.Context, question string) error {
-	if !k.yes && !k.asker.Available() {
+	switch {
+	case k.yes:
+		return nil
+	case !k.asker.Available():
 		return errors.New("there is no terminal to ask")
 	}
-	return k.consent(ctx, question)
+	agreed, err := k.confirm(ctx, question)
+	if err == nil && !agreed {
+		return errors.New("not agreed to")
+	}
+	return err
 }
 
 func (k *keyChange) describe(r access.Report) string {

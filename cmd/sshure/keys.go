@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -126,20 +125,6 @@ func (h hostKeys) text() string {
 		rows = append(rows, []string{g.User, g.Fingerprint, g.Role, fmt.Sprintf("%s:%d", g.File, g.Line), strings.TrimSpace(g.Comment + " " + strings.Join(g.Options, ","))})
 	}
 	return fmt.Sprintf("authorized keys: %d", len(rows)) + columns(rows) + labelled("also", h.Others) + labelled("unfinished", h.Unfinished)
-}
-
-// columns aligns rows, each led by a line break.
-func columns(rows [][]string) string {
-	var text strings.Builder
-	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i := range row {
-			row[i] = escape.Line(row[i])
-		}
-		fmt.Fprint(w, "\n"+strings.Join(row, "\t"))
-	}
-	_ = w.Flush() // a Builder takes every write
-	return text.String()
 }
 
 func labelled(label string, lines []string) string {

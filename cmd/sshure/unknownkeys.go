@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/internal/escape"
 	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -110,13 +108,9 @@ func asksAboutKeys(hop *sshure.Target) bool {
 }
 
 func hostKeyQuestion(keys []*sshure.HostKey) string {
-	var b strings.Builder
-	b.WriteString("These host keys are not on file:\n")
-	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	var rows [][]string
 	for _, key := range keys {
-		fmt.Fprintf(table, "  %s\t%s\t%s\n", escape.Line(key.Hop), strings.TrimPrefix(key.Key.Type(), "ssh-"), pubkey.Fingerprint(key.Key))
+		rows = append(rows, []string{"  " + key.Hop, strings.TrimPrefix(key.Key.Type(), "ssh-"), pubkey.Fingerprint(key.Key)})
 	}
-	table.Flush()
-	b.WriteString("Trust and record them?")
-	return b.String()
+	return "These host keys are not on file:" + columns(rows) + "\nTrust and record them?"
 }

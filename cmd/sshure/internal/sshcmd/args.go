@@ -145,6 +145,8 @@ func (c *call) take(flag byte, argument string) error {
 		return errors.New("version 1 of the protocol is no longer supported")
 	case (flag == 'J' || flag == 'W') && c.has(flag):
 		return errors.New("it can be given only once")
+	case flag == 'F' && argument == "":
+		return errors.New("it is empty")
 	case flag == 'N' && c.has('s'), flag == 's' && (c.has('N') || c.has('W')):
 		return errors.New("a subsystem needs a session")
 	}

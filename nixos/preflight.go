@@ -79,8 +79,8 @@ func (d *deploy) preflight(ctx context.Context) error {
 	return errUnadopted
 }
 
-// futureConfig returns sshd's configuration as it will be: the present one,
-// where the new system has none.
+// futureConfig returns sshd's configuration as it will be. A system without one
+// may have another server, which only the guard can tell.
 func (d *deploy) futureConfig(ctx context.Context, present sshd.Config) (sshd.Config, error) {
 	config := sshd.Config{Main: present.Main, Options: present.Options, Files: map[string]string{present.Main: present.Files[present.Main]}}
 	asked := []string{}
@@ -88,6 +88,9 @@ func (d *deploy) futureConfig(ctx context.Context, present sshd.Config) (sshd.Co
 		files, err := d.future(ctx, wanted)
 		if err != nil {
 			return config, err
+		}
+		if _, kept := files[present.Main]; !kept && len(asked) == 0 && d.Action == Boot {
+			return config, refusal(sshure.ConnectionRefused, "it has no "+present.Main, "services.openssh.enable = true;")
 		}
 		maps.Copy(config.Files, files)
 		asked = append(asked, wanted...)

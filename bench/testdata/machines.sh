@@ -25,7 +25,8 @@ for name in $(seq -f node%.0f "$1"); do
 	echo "$name:*:19000:0:99999:7:::" >>/etc/shadow
 	cp -a /run/current-system /run/sshd run/
 	echo first >boot_id
-	: >"/run/machines/$name.mount" >"/run/machines/$name.uts"
+	touch "/run/machines/$name.mount" "/run/machines/$name.uts"
+	# shellcheck disable=SC2016 # for the inner shell
 	unshare --mount="/run/machines/$name.mount" --uts="/run/machines/$name.uts" busybox sh -ec '
 		hostname "$0"
 		umount -l /run/machines

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"sync/atomic"
 
@@ -203,28 +205,38 @@ names one as in .#web.`,
 	return takesDryRun(cmd)
 }
 
+// maxBuilds is the number of builds at once. Nix evaluates a system on one
+// processor, and may take a gigabyte for it.
+const maxBuilds = 4
+
 // buildSystems returns each host's system, by the host's name.
 func buildSystems(ctx context.Context, a *app, hosts []sshure.Host, flake, path string) (map[string]*nixos.System, error) {
-	systems := map[string]*nixos.System{}
-	var system *nixos.System
-	var err error
-	for _, host := range hosts {
-		switch _, entry, _ := strings.Cut(flake, "#"); {
-		case system != nil && (path != "" || entry != ""):
-		case path != "":
-			system, err = nixos.Open(ctx, path)
-		default:
-			name := host.Name
-			if target, err := sshconfig.ParseTarget(name); err == nil {
-				name = target.Host
-			}
-			a.screen.Stderr.Linef("%s: building", host.Name)
-			system, err = nixos.Build(ctx, flake, name, a.screen.Stderr)
+	build := func(ctx context.Context, host sshure.Host) (*nixos.System, error) {
+		if path != "" {
+			return nixos.Open(ctx, path)
 		}
-		if err != nil {
-			return nil, err
+		name := host.Name
+		if target, err := sshconfig.ParseTarget(name); err == nil {
+			name = target.Host
 		}
-		systems[host.Name] = system
+		a.screen.Stderr.Linef("%s: building", host.Name)
+		return nixos.Build(ctx, flake, name, a.screen.Stderr)
+	}
+	// The first goes alone: it locks the flake, and fetches and builds what all share.
+	first, err := build(ctx, hosts[0])
+	if err != nil {
+		return nil, err
+	}
+	if _, entry, _ := strings.Cut(flake, "#"); path != "" || entry != "" {
+		build = func(context.Context, sshure.Host) (*nixos.System, error) { return first, nil }
+	}
+	systems := map[string]*nixos.System{hosts[0].Name: first}
+	pace := sshure.Pace{Parallel: min(runtime.NumCPU(), maxBuilds, cmp.Or(a.client.Pace.Parallel, maxBuilds))}
+	for built := range sshure.EachHost(ctx, pace, hosts[1:], build) {
+		if built.Err != nil {
+			return nil, built.Err
+		}
+		systems[built.Host.Name] = built.Value
 	}
 	return systems, nil
 }

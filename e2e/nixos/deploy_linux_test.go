@@ -102,6 +102,7 @@ func TestSystemsThatWouldShutUsOut(t *testing.T) {
 	contains(t, got.Fix, `users.users.root.openssh.authorizedKeys.keys = [ "ssh-ed25519 `)
 	contains(t, s.deploy("failed", s.build("no-root", "sshdConfig=PermitRootLogin no")).Fix, "PermitRootLogin")
 	contains(t, s.deploy("failed", s.build("home-only"), "--no-adopt").Message, "none of our keys")
+	contains(t, s.deploy("failed", s.build("no-sshd", "withoutSshd=yes", "key="+s.declared), "--boot").Fix, "services.openssh.enable")
 	if s.host.Run("cat /var/log/switches") != switches {
 		t.Error("a system was activated")
 	}
@@ -170,7 +171,7 @@ func TestFlakesAndBadInput(t *testing.T) {
 	}; }; }`))
 	payload := strings.TrimSpace(sshuretest.Run(t, s.Command("nix-store", "--add", flake)).Stdout)
 	for _, args := range [][]string{
-		{}, {"--flake", flake, "--system", s.first}, {"--flake", flake + "#broken"}, {"--flake", flake + "#absent"},
+		{}, {"--flake", flake, "--system", s.first}, {"--flake", flake + "#broken"}, {"--flake", flake + "#absent"}, {"broken", "--flake", flake},
 		{"--system", payload}, {"--system", s.first + "/bin"}, {"--system", "/etc"}, {"--system", "/nix/store/00000000000000000000000000000000-gone"},
 		{"--system", s.first, "--test", "--boot"}, {"--system", s.first, "--secret", "../x=" + s.Config}, {"--system", s.first, "--secret", "x=/nonexistent"},
 	} {
@@ -181,6 +182,9 @@ func TestFlakesAndBadInput(t *testing.T) {
 	s.host.Run("test ! -e /root/.ssh/authorized_keys")
 
 	contains(t, s.sshure("ok", "nixos deploy", "box", "--flake", flake+"#other.example", "--build-only").System, "nixos-system-other")
+	for _, built := range testbin.Decode[line](t, testbin.OK(t, s.Home, "nixos deploy", "box", "root@other.example", "root@box", "--flake", flake, "--build-only", "--json")) {
+		contains(t, built.Host, built.System[strings.LastIndex(built.System, "-")+1:])
+	}
 	got := s.sshure("ok", "nixos deploy", "root@box", "--flake", flake)
 	contains(t, got.System, "nixos-system-box")
 	s.whole(got.System)

@@ -5,6 +5,7 @@
   user ? "root",
   key ? "",
   sshdConfig ? "", # lines after NixOS's own
+  withoutSshd ? false,
   declaredOnly ? false,
   port ? "22",
   onActivate ? "", # runs at boot too
@@ -13,6 +14,7 @@
   init ? "systemd 2",
   kernel ? "",
   megabytes ? "0",
+  packages ? "0",
   units ? "", # words of the form FILE:TEXT
 }:
 let
@@ -25,7 +27,7 @@ let
 
   etc = build "etc" ''
     mkdir -p $out/etc/ssh/authorized_keys.d
-    ln -s ${builtins.toFile "sshd_config" config} $out/etc/ssh/sshd_config
+    ${if withoutSshd == false then "ln -s ${builtins.toFile "sshd_config" config} $out/etc/ssh/sshd_config" else ""}
     for unit in ${toString (map unit (builtins.filter (word: builtins.isString word && word != "") (builtins.split " " units)))}; do
       file=$out/etc/systemd/system/''${unit%%=*}
       mkdir -p ''${file%/*}
@@ -51,6 +53,7 @@ build "nixos-system-${name}" ''
   mkdir -p $out/bin
   ln -s ${etc}/etc $out/etc
   ln -s ${payload} $out/payload
+  cp ${builtins.toFile "packages" (toString (builtins.genList (i: builtins.toFile "package-${toString i}" name) (builtins.fromJSON packages)))} $out/packages
   echo "${init}" >$out/init-interface-version
   echo "${kernel}" >$out/kernel-params
   for file in activate bin/switch-to-configuration init; do

@@ -48,7 +48,7 @@ func (r Result[T]) Status() Status { return StatusOf(r.Err) }
 // the client's [Pace]. It yields one result for each host, as they finish.
 // Breaking out of the loop cancels the work under way.
 func Each[T any](ctx context.Context, client *Client, hosts []Host, work func(context.Context, *Conn) (T, error)) iter.Seq[Result[T]] {
-	return spread(ctx, client.Pace, hosts, func(ctx context.Context, r *Result[T]) {
+	return Spread(ctx, client.Pace, hosts, func(ctx context.Context, r *Result[T]) {
 		conn, err := client.ConnectHost(ctx, r.Host)
 		if r.Err = err; err != nil {
 			return
@@ -61,14 +61,15 @@ func Each[T any](ctx context.Context, client *Client, hosts []Host, work func(co
 
 // EachHost is like [Each] for work that makes its own logins.
 func EachHost[T any](ctx context.Context, pace Pace, hosts []Host, work func(context.Context, Host) (T, error)) iter.Seq[Result[T]] {
-	return spread(ctx, pace, hosts, func(ctx context.Context, r *Result[T]) {
+	return Spread(ctx, pace, hosts, func(ctx context.Context, r *Result[T]) {
 		r.Value, r.Err = work(ctx, r.Host)
 	})
 }
 
-// spread yields exactly one result for each host, and returns only when all the
-// work that it started has ended.
-func spread[T any](ctx context.Context, pace Pace, hosts []Host, work func(context.Context, *Result[T])) iter.Seq[Result[T]] {
+// Spread is like [EachHost] for work that needs its host's Index or has Warnings.
+// It is given a Result with Host and Index, and fills in the rest but Took. The
+// loop over the results ends only when all the work that was started has.
+func Spread[T any](ctx context.Context, pace Pace, hosts []Host, work func(context.Context, *Result[T])) iter.Seq[Result[T]] {
 	parallel := cmp.Or(max(pace.Parallel, 0), defaultParallel)
 	limit := pace.MaxFailures
 	if limit == 0 && pace.Batch > 0 {

@@ -19,11 +19,7 @@ func Each[T any](ctx context.Context, client *sshure.Client, hosts []sshure.Host
 			targets[i], _ = client.Resolve(ctx, host) // the work meets the same error, and reports it
 		}
 		ctx := withPassages(ctx, client, targets)
-		for result := range inWaves(ctx, client.Pace, bastionsLast(targets), func(ctx context.Context, i int) (T, error) { return work(ctx, hosts[i]) }) {
-			if result.Host = hosts[result.Index]; !yield(result) {
-				return
-			}
-		}
+		inWaves(ctx, client.Pace, hosts, bastionsLast(targets), func(ctx context.Context, i int) (T, error) { return work(ctx, hosts[i]) })(yield)
 	}
 }
 
@@ -60,9 +56,9 @@ func bastionsLast(targets []*sshure.Target) [][]int {
 	return waves
 }
 
-// inWaves runs work on each index, one wave after the other. The limit on
-// failures holds for all waves together. Results have no Host.
-func inWaves[T any](ctx context.Context, pace sshure.Pace, waves [][]int, work func(context.Context, int) (T, error)) iter.Seq[sshure.Result[T]] {
+// inWaves runs work on the indexes of hosts, one wave after the other. The limit
+// on failures holds for all waves together.
+func inWaves[T any](ctx context.Context, pace sshure.Pace, hosts []sshure.Host, waves [][]int, work func(context.Context, int) (T, error)) iter.Seq[sshure.Result[T]] {
 	return func(yield func(sshure.Result[T]) bool) {
 		ctx, stop := context.WithCancelCause(ctx)
 		defer stop(nil)
@@ -71,16 +67,16 @@ func inWaves[T any](ctx context.Context, pace sshure.Pace, waves [][]int, work f
 		}
 		limit := pace.MaxFailures
 		for _, wave := range waves {
-			tickets := make([]sshure.Host, len(wave)) // EachHost only passes them on
-			for i, index := range wave {
-				tickets[i].Port = index
+			var members []sshure.Host
+			for _, i := range wave {
+				members = append(members, hosts[i])
 			}
 			failed := 0
-			for result := range sshure.EachHost(ctx, pace, tickets, func(ctx context.Context, ticket sshure.Host) (T, error) { return work(ctx, ticket.Port) }) {
+			for result := range sshure.Spread(ctx, pace, members, func(ctx context.Context, r *sshure.Result[T]) { r.Value, r.Err = work(ctx, wave[r.Index]) }) {
 				if result.Err != nil {
 					failed++
 				}
-				if result.Index, result.Host = wave[result.Index], (sshure.Host{}); !yield(result) {
+				if result.Index = wave[result.Index]; !yield(result) {
 					return
 				}
 			}

@@ -52,7 +52,7 @@ func (r *run) all(ctx context.Context, hosts []sshure.Host) iter.Seq[sshure.Resu
 	return func(yield func(sshure.Result[Report]) bool) {
 		r := &run{Options: r.Options, verb: r.verb, revoked: r.revoked, client: r.client, plain: plainSSH(r.client)}
 		r.holders = sync.OnceValues(func() (holders, error) { return findHolders(ctx, r.ring) })
-		targets := r.prepare(ctx, hosts)
+		distinct, targets := r.prepare(ctx, hosts)
 		defer func() {
 			for _, c := range r.changes {
 				c.close(ctx)
@@ -70,7 +70,7 @@ func (r *run) all(ctx context.Context, hosts []sshure.Host) iter.Seq[sshure.Resu
 		}
 
 		waves := bastionsLast(targets)
-		for result := range inWaves(ctx, r.client.Pace, waves, r.step((*change).secure)) {
+		for result := range inWaves(ctx, r.client.Pace, distinct, waves, r.step((*change).secure)) {
 			c := r.changes[result.Index]
 			if c.took = result.Took; result.Err != nil {
 				r.failed, c.old = append(r.failed, c), nil
@@ -82,7 +82,7 @@ func (r *run) all(ctx context.Context, hosts []sshure.Host) iter.Seq[sshure.Resu
 		for i := range waves {
 			waves[i] = slices.DeleteFunc(waves[i], func(i int) bool { return len(r.changes[i].old) == 0 })
 		}
-		for result := range inWaves(ctx, r.client.Pace, waves, r.step((*change).retire)) {
+		for result := range inWaves(ctx, r.client.Pace, distinct, waves, r.step((*change).retire)) {
 			c := r.changes[result.Index]
 			if errors.Is(result.Err, sshure.ErrSkipped) && c.report.Installed != "" {
 				result.Err = c.unfinished(fmt.Errorf("the new key is in place, but removing the old one was %v", result.Err)) // the host was changed, so it is not skipped
@@ -95,11 +95,10 @@ func (r *run) all(ctx context.Context, hosts []sshure.Host) iter.Seq[sshure.Resu
 }
 
 // prepare makes one change for each account at each host, however many of hosts
-// name it, and returns their targets.
-func (r *run) prepare(ctx context.Context, hosts []sshure.Host) []*sshure.Target {
+// name it, and returns their hosts and targets.
+func (r *run) prepare(ctx context.Context, hosts []sshure.Host) (distinct []sshure.Host, targets []*sshure.Target) {
 	var ringErr error
 	r.ring, ringErr = r.client.State()
-	var targets []*sshure.Target
 	byRef := map[keyring.Ref]*change{}
 	for i, host := range hosts {
 		target, err := r.client.Resolve(ctx, host)
@@ -113,9 +112,9 @@ func (r *run) prepare(ctx context.Context, hosts []sshure.Host) []*sshure.Target
 			byRef[unnamed(c.ref)] = c
 		}
 		c.indexes, c.aliases = []int{i}, []alias{{host.Name, target}}
-		r.changes, targets = append(r.changes, c), append(targets, target)
+		r.changes, distinct, targets = append(r.changes, c), append(distinct, host), append(targets, target)
 	}
-	return targets
+	return distinct, targets
 }
 
 // step adapts one half of the state machine to inWaves.

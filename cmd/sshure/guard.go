@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -110,22 +109,22 @@ func checkChange(cmd *cobra.Command, change access.Change) error {
 
 // eachChange is like [each], but takes a bastion after the hosts behind it.
 func eachChange[T any](ctx context.Context, a *app, hosts []sshure.Host, view report.View[T], work func(context.Context, *sshure.Conn) (T, error)) error {
-	var warnings sync.Map // of each login, by the host's name
-	results := access.Each(ctx, a.client, hosts, func(ctx context.Context, host sshure.Host) (value T, err error) {
+	type warned struct {
+		value    T
+		warnings []string // of the login
+	}
+	results := access.Each(ctx, a.client, hosts, func(ctx context.Context, host sshure.Host) (warned, error) {
 		conn, err := a.client.LoginHost(ctx, host)
 		if err != nil {
-			return value, err
+			return warned{}, err
 		}
 		defer conn.Close()
-		warnings.Store(host.Name, conn.Info().Warnings)
-		return work(ctx, conn)
+		value, err := work(ctx, conn)
+		return warned{value, conn.Info().Warnings}, err
 	})
 	return show(a, len(hosts), view, func(yield func(sshure.Result[T]) bool) {
-		for result := range results {
-			if stored, ok := warnings.Load(result.Host.Name); ok {
-				result.Warnings = stored.([]string)
-			}
-			if !yield(result) {
+		for r := range results {
+			if !yield(sshure.Result[T]{Host: r.Host, Index: r.Index, Value: r.Value.value, Err: r.Err, Warnings: r.Value.warnings, Took: r.Took}) {
 				return
 			}
 		}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"sync"
 
 	"github.com/sshure/sshure"
 )
@@ -25,60 +24,53 @@ type Plan[T any] struct {
 }
 
 // Run checks all hosts and then changes them. If a check fails, the hosts that
-// passed are skipped. Hosts must have distinct names.
+// passed are skipped.
 func (p Plan[T]) Run(ctx context.Context, client *sshure.Client, hosts []sshure.Host) iter.Seq[sshure.Result[T]] {
 	return func(yield func(sshure.Result[T]) bool) {
-		var (
-			mu    sync.Mutex
-			conns []*sshure.Conn
-		)
+		conns := make([]*sshure.Conn, len(hosts))
 		defer func() {
 			for _, conn := range conns {
-				conn.Close()
+				if conn != nil {
+					conn.Close()
+				}
 			}
 		}()
-		check := func(ctx context.Context, host sshure.Host) (Change[T], error) {
-			conn, err := client.ConnectHost(ctx, host)
-			if err != nil {
-				return nil, err
+		check := func(ctx context.Context, r *sshure.Result[Change[T]]) {
+			conn, err := client.ConnectHost(ctx, r.Host)
+			if r.Err = err; err == nil {
+				conns[r.Index], r.Warnings = conn, conn.Info().Warnings
+				r.Value, r.Err = p.Check(ctx, conn)
 			}
-			mu.Lock()
-			conns = append(conns, conn)
-			mu.Unlock()
-			return p.Check(ctx, conn)
 		}
 		checked := make([]sshure.Result[Change[T]], len(hosts))
-		for r := range sshure.EachHost(ctx, sshure.Pace{Parallel: p.Pace.Parallel, Timeout: p.Pace.Timeout}, hosts, check) {
+		for r := range sshure.Spread(ctx, sshure.Pace{Parallel: p.Pace.Parallel, Timeout: p.Pace.Timeout}, hosts, check) {
 			checked[r.Index] = r
 		}
 
 		var (
-			passed  []sshure.Host
-			places  = map[string]int{}
+			passed  []sshure.Result[Change[T]]
+			ready   []sshure.Host
 			blocked error
 		)
-		for i, r := range checked {
+		for _, r := range checked {
 			if r.Err == nil {
-				passed, places[r.Host.Name] = append(passed, r.Host), i
+				passed, ready = append(passed, r), append(ready, r.Host)
 				continue
 			}
 			if blocked == nil && !p.Partial {
 				blocked = fmt.Errorf("%w: nothing was changed, since %s is not ready", sshure.ErrSkipped, r.Host.Name)
 			}
-			if !yield(sshure.Result[T]{Host: r.Host, Index: i, Err: r.Err, Warnings: r.Warnings, Took: r.Took}) {
+			if !yield(sshure.Result[T]{Host: r.Host, Index: r.Index, Err: r.Err, Warnings: r.Warnings, Took: r.Took}) {
 				return
 			}
 		}
-		change := func(ctx context.Context, host sshure.Host) (none T, _ error) {
-			if blocked != nil {
-				return none, blocked
+		change := func(ctx context.Context, r *sshure.Result[T]) {
+			if r.Err = blocked; blocked == nil {
+				r.Value, r.Err = passed[r.Index].Value(ctx)
 			}
-			return checked[places[host.Name]].Value(ctx)
 		}
-		for r := range sshure.EachHost(ctx, p.Pace, passed, change) {
-			r.Index = places[r.Host.Name]
-			r.Warnings = append(checked[r.Index].Warnings, r.Warnings...)
-			if !yield(r) {
+		for r := range sshure.Spread(ctx, p.Pace, ready, change) {
+			if r.Index, r.Warnings = passed[r.Index].Index, passed[r.Index].Warnings; !yield(r) {
 				return
 			}
 		}

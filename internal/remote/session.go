@@ -61,30 +61,40 @@ func (s *session) exited() bool {
 	}
 }
 
-// note handles a request of RFC 4254, section 6.10.
 func (s *session) note(request *ssh.Request) {
+	if exit, ok := ExitOf(request); ok && !s.exited() {
+		s.exit, s.err = exit, nil
+		close(s.status)
+	}
+	_ = request.Reply(false, nil)
+}
+
+// ExitOf reads a request of RFC 4254, section 6.10, if it is one.
+func ExitOf(request *ssh.Request) (Exit, bool) {
 	var status struct{ Code uint32 }
 	var signal struct {
 		Name string
 		Rest []byte `ssh:"rest"`
 	}
 	switch {
-	case s.exited():
 	case request.Type == "exit-status" && ssh.Unmarshal(request.Payload, &status) == nil:
-		s.exit, s.err = Exit{Code: int(status.Code)}, nil
-		close(s.status)
+		return Exit{Code: int(status.Code)}, true
 	case request.Type == "exit-signal" && ssh.Unmarshal(request.Payload, &signal) == nil:
-		s.exit, s.err = Exit{Code: -1, Signal: signal.Name}, nil
-		close(s.status)
+		return Exit{Code: -1, Signal: signal.Name}, true
 	}
-	_ = request.Reply(false, nil)
+	return Exit{}, false
+}
+
+// Offer sends NAME=value pairs, which the server takes if its AcceptEnv allows.
+func Offer(channel ssh.Channel, environment []string) {
+	for _, variable := range environment {
+		name, value, _ := strings.Cut(variable, "=")
+		_, _ = channel.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{name, value}))
+	}
 }
 
 func (s *session) exec(command string, environment []string) error {
-	for _, variable := range environment {
-		name, value, _ := strings.Cut(variable, "=")
-		_, _ = s.channel.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{name, value}))
-	}
+	Offer(s.channel, environment)
 	ok, err := s.channel.SendRequest("exec", true, ssh.Marshal(struct{ Command string }{command}))
 	switch {
 	case err != nil:

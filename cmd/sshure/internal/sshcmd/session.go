@@ -22,6 +22,7 @@ import (
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
 	"github.com/sshure/sshure/internal/pubkey"
+	"github.com/sshure/sshure/internal/remote"
 	"github.com/sshure/sshure/sshconfig"
 	"github.com/sshure/sshure/tunnel"
 )
@@ -148,7 +149,7 @@ func (s *session) runRemote(ctx context.Context) (int, error) {
 		defer t.close()
 		input = t.withEscapes(input)
 	}
-	s.sendEnvironment(channel)
+	remote.Offer(channel, s.settings.Environment(os.Environ()))
 
 	var output sync.WaitGroup
 	output.Go(func() { s.copyOutput(channel) })
@@ -193,15 +194,11 @@ func (s *session) runRemote(ctx context.Context) (int, error) {
 func (s *session) exitStatus(requests <-chan *ssh.Request) int {
 	status := -1
 	for request := range requests {
-		var exit struct{ Status uint32 }
-		switch {
-		case request.Type == "exit-status" && ssh.Unmarshal(request.Payload, &exit) == nil:
+		if exit, ok := remote.ExitOf(request); ok {
 			// Windows hosts have wider codes, whose last byte must not read as success.
-			if status = int(exit.Status & 0xff); status == 0 && exit.Status != 0 {
+			if status = exit.Code & 0xff; status == 0 && exit.Code != 0 {
 				status = failed
 			}
-		case request.Type == "exit-signal":
-			status = failed
 		}
 		_ = request.Reply(false, nil)
 	}
@@ -224,13 +221,6 @@ func (s *session) start(channel ssh.Channel) error {
 		return fmt.Errorf("%s request failed on channel 0", kind)
 	}
 	return nil
-}
-
-func (s *session) sendEnvironment(channel ssh.Channel) {
-	for _, variable := range s.settings.Environment(os.Environ()) {
-		name, value, _ := strings.Cut(variable, "=")
-		_, _ = channel.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{name, value}))
-	}
 }
 
 // copyOutput passes on the command's stdout and its end. If nobody reads it any

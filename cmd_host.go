@@ -47,7 +47,7 @@ func (c *Conn) spare(ctx context.Context) (*remote.Host, io.Closer, error) {
 	if c.Info().Interactive {
 		return nil, nil, errors.New("another login would need a prompt")
 	}
-	conn, err := c.Client().LoginHost(ctx, c.Host())
+	conn, err := c.client.LoginTarget(ctx, c.sameRoute())
 	if err != nil {
 		return nil, nil, err
 	}

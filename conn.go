@@ -35,6 +35,8 @@ type Info struct {
 	RoundTrip time.Duration
 	// Route is the saved route that was taken. It is zero for the configured one.
 	Route keyring.Route
+	// FellBack reports whether a saved route failed before that one.
+	FellBack bool
 	// Attempts are the credentials that were tried. Credential is the one that got
 	// in, or the first key if the server wanted several.
 	Attempts   []Attempt
@@ -63,6 +65,13 @@ func (c *Conn) Target() *Target {
 	t := *c.reached
 	t.host, t.Ref = c.target.host, c.target.Ref
 	return &t
+}
+
+// sameRoute is the target of a further login. Another route could lead to another machine.
+func (c *Conn) sameRoute() *Target {
+	t := c.Target()
+	t.next = nil
+	return t
 }
 
 // Info says how the login went.

@@ -3,6 +3,7 @@ package sshure
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -21,13 +22,18 @@ const (
 )
 
 // login makes a new connection to t by the first of its routes that works.
-func (c *Client) login(ctx context.Context, t *Target) (*link, error) {
+func (c *Client) login(ctx context.Context, first *Target) (*link, error) {
 	var best error
-	for ; t != nil; t = t.next {
+	for t := first; t != nil; t = t.next {
 		start := time.Now()
 		l, err := c.loginByRoute(ctx, t)
 		traceOf(ctx).Done(t.host.Name, time.Since(start), err)
 		if err == nil {
+			// Only a guard's route keeps the host key under its old name.
+			if l.info.FellBack = t != first; l.info.FellBack && first.route.HostKeyAlias != "" {
+				l.info.Warnings = append(l.info.Warnings, fmt.Sprintf("the saved route to %s failed, so %s was taken; plain ssh follows after a key change or sshure guard %s",
+					first.address(), t.address(), t.words()))
+			}
 			return l, nil
 		}
 		var failure, earlier *LoginError

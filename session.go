@@ -224,11 +224,8 @@ func (s *session) discard() {
 
 // sessionOnNewLogin serves servers that allow one session on a connection.
 func (c *Conn) sessionOnNewLogin(ctx context.Context) (ssh.Channel, <-chan *ssh.Request, error) {
-	// Another route could lead to another machine.
-	same := *c.reached
-	same.next = nil
 	c.sessions.aside.Lock()
-	l, err := c.client.login(ctx, &same)
+	l, err := c.client.login(ctx, c.sameRoute())
 	c.sessions.aside.Unlock()
 	if err != nil {
 		return nil, nil, err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,16 +12,16 @@ import (
 	"github.com/sshure/sshure/keyring"
 )
 
-// guardRoutes is how many saved routes are kept. A restored backup or an older
-// generation can bring an earlier one back.
-const guardRoutes = 3
-
 // remember records the armed guard, so that its new route is known whenever
 // this process dies. A guard that moves nothing is safe without a record.
 func (g *guardRun) remember(ctx context.Context) error {
+	updateRoutes := follow(ctx, g.first)
 	err := g.settleEarlier(ctx)
 	if err == nil {
 		err = g.record(ctx)
+	}
+	if err == nil {
+		g.warnings = append(g.warnings, updateRoutes()...)
 	}
 	if err != nil && g.route != nil {
 		return fmt.Errorf("the new route cannot be saved: %w", err)
@@ -31,7 +30,20 @@ func (g *guardRun) remember(ctx context.Context) error {
 }
 
 func (g *guardRun) record(ctx context.Context) error {
-	name, err := nameOf(ctx, g.first.Client(), g.first.Host())
+	client, host := g.first.Client(), g.first.Host()
+	ring, record, err := g.stored(ctx)
+	if err != nil {
+		return err
+	}
+	target, err := client.Resolve(ctx, host)
+	if err != nil {
+		return err
+	}
+	name, err := describe(ctx, plainSSH(client), record, host.Name, target)
+	if err != nil {
+		return err
+	}
+	inherit, err := inheritance(ctx, ring, record, target.Ref, acceptedKey(g.first.Info()))
 	if err != nil {
 		return err
 	}
@@ -40,6 +52,7 @@ func (g *guardRun) record(ctx context.Context) error {
 		open.Route = *g.route
 	}
 	return g.update(ctx, func(r *keyring.Record) error {
+		inherit(r)
 		r.AddName(name)
 		r.Guard = &open
 		return nil
@@ -49,10 +62,11 @@ func (g *guardRun) record(ctx context.Context) error {
 // settleEarlier learns the verdict of a guard that an earlier run left open. It
 // has one, since we hold the host's lock.
 func (g *guardRun) settleEarlier(ctx context.Context) error {
-	earlier, err := g.recorded(ctx)
-	if err != nil || earlier == nil {
+	_, record, err := g.stored(ctx)
+	if err != nil || record.Guard == nil {
 		return err
 	}
+	earlier := record.Guard
 	state, err := g.lookUp(ctx, earlier)
 	if errors.Is(err, ErrNoGuard) {
 		return nil
@@ -69,13 +83,11 @@ func (g *guardRun) settleEarlier(ctx context.Context) error {
 
 // recall finds the guard that the keyring has open, or else the host's latest.
 func (g *guardRun) recall(ctx context.Context) error {
-	open, err := g.recorded(ctx)
+	_, record, err := g.stored(ctx)
 	if err != nil {
 		return err
 	}
-	if open == nil {
-		open = &keyring.Guard{Sudo: g.Sudo}
-	}
+	open := cmp.Or(record.Guard, &keyring.Guard{Sudo: g.Sudo})
 	if open.Route != (keyring.Route{}) {
 		g.route = &open.Route
 	}
@@ -109,8 +121,7 @@ func (g *guardRun) forget(ctx context.Context, ended guardState) error {
 			return nil
 		}
 		if route := r.Guard.Route; ended["verdict"] == "commit" && route != (keyring.Route{}) {
-			others := slices.DeleteFunc(r.Routes, func(other keyring.Route) bool { return other == route })
-			r.Routes = append([]keyring.Route{route}, others[:min(len(others), guardRoutes-1)]...)
+			prefer(r, route)
 		}
 		r.Guard = nil
 		return nil
@@ -133,16 +144,13 @@ func (g *guardRun) checkRoute(ctx context.Context) {
 	}
 }
 
-func (g *guardRun) recorded(ctx context.Context) (*keyring.Guard, error) {
+func (g *guardRun) stored(ctx context.Context) (*keyring.Keyring, *keyring.Record, error) {
 	ring, err := g.first.Client().State()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	record, err := ring.Get(ctx, g.first.Target().Ref)
-	if err != nil {
-		return nil, err
-	}
-	return record.Guard, nil
+	return ring, record, err
 }
 
 func (g *guardRun) update(ctx context.Context, change func(*keyring.Record) error) error {

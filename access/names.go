@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sshure/sshure"
+	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/keyring"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -25,7 +27,11 @@ func Import(ctx context.Context, client *sshure.Client, host sshure.Host, privat
 	if err != nil {
 		return err
 	}
-	name, err := nameOf(ctx, client, host)
+	record, err := ring.Get(ctx, target.Ref)
+	if err != nil {
+		return err
+	}
+	name, err := describe(ctx, plainSSH(client), record, host.Name, target)
 	if err != nil {
 		return err
 	}
@@ -44,22 +50,28 @@ func Import(ctx context.Context, client *sshure.Client, host sshure.Host, privat
 	return err
 }
 
-// nameOf returns what the keyring must know of host's name to write its block of
-// ssh_config.
-func nameOf(ctx context.Context, client *sshure.Client, host sshure.Host) (keyring.Name, error) {
-	target, err := client.Resolve(ctx, host)
-	if err != nil {
-		return keyring.Name{}, err
+// inheritance returns an edit of own, which is ref's record, that takes over the
+// key of login if that belongs to the record that the host had before ssh_config
+// changed. Whoever records ref's name makes it, since the name then no longer
+// leads to that record. The record stays: it may describe a machine that this one
+// was cloned from.
+func inheritance(ctx context.Context, ring *keyring.Keyring, own *keyring.Record, ref keyring.Ref, login sshure.Attempt) (func(*keyring.Record), error) {
+	public, nothing := keyring.PublicKeyOf(login.Key), func(*keyring.Record) {}
+	if login.Kind != identity.Managed || own.Key(public) != nil {
+		return nothing, nil
 	}
-	ring, err := client.State()
-	if err != nil {
-		return keyring.Name{}, err
+	namesake, err := ring.Namesake(ctx, ref)
+	if err != nil || namesake.Key(public) == nil {
+		return nothing, err
 	}
-	record, err := ring.Get(ctx, target.Ref)
-	if err != nil {
-		return keyring.Name{}, err
+	key := *namesake.Key(public)
+	if key.State != keyring.Imported {
+		key.State = keyring.Current
 	}
-	return describe(ctx, plainSSH(client), record, host.Name, target)
+	return func(r *keyring.Record) {
+		r.AddKey(key)
+		r.Bootstrap = cmp.Or(r.Bootstrap, namesake.Bootstrap)
+	}, nil
 }
 
 func (p *plan) describeNames(ctx context.Context) error {

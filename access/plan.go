@@ -23,7 +23,7 @@ import (
 type plan struct {
 	*change
 	names      []keyring.Name
-	inherited  []keyring.Key      // from the record that the name stood for before
+	inherit    func(*keyring.Record)
 	bootstrap  *keyring.Bootstrap // as the record is to have it
 	generators []func() (keyring.Key, error)
 	target     *keyFile
@@ -32,10 +32,12 @@ type plan struct {
 }
 
 func (c *change) plan(ctx context.Context) (*plan, error) {
-	p := &plan{change: c}
-	if err := errors.Join(p.describeNames(ctx), p.inherit(ctx)); err != nil {
+	inherit, err := inheritance(ctx, c.ring, c.record, c.ref, c.login)
+	p := &plan{change: c, inherit: inherit}
+	if err := errors.Join(err, p.describeNames(ctx)); err != nil {
 		return nil, err
 	}
+	inherit(c.record)
 	if c.verb == rotate && len(c.record.Keys) == 0 {
 		return nil, errors.New("there is no managed key to rotate; run sshure adopt first")
 	}
@@ -50,30 +52,6 @@ func (c *change) plan(ctx context.Context) (*plan, error) {
 		return p, c.consent(ctx)
 	}
 	return p, nil
-}
-
-// inherit takes over the key that got us in, if it belongs to the record that
-// the host had before ssh_config changed. That record stays: it may describe a
-// machine that this one was cloned from.
-func (p *plan) inherit(ctx context.Context) error {
-	login := keyring.PublicKeyOf(p.login.Key)
-	if p.login.Kind != identity.Managed || p.record.Key(login) != nil {
-		return nil
-	}
-	namesake, err := p.ring.Namesake(ctx, p.ref)
-	if err != nil || namesake.Key(login) == nil {
-		return err
-	}
-	key := *namesake.Key(login)
-	if key.State != keyring.Imported {
-		key.State = keyring.Current
-	}
-	p.inherited = append(p.inherited, key)
-	p.record.AddKey(key)
-	if p.record.Bootstrap == nil {
-		p.record.Bootstrap = namesake.Bootstrap
-	}
-	return nil
 }
 
 // chooseKey takes up the key of a run that died, so that no number of deaths
@@ -181,9 +159,7 @@ func (p *plan) note(key keyring.Key) func(*keyring.Record) {
 		for _, name := range p.names {
 			r.AddName(name)
 		}
-		for _, key := range p.inherited {
-			r.AddKey(key)
-		}
+		p.inherit(r)
 		r.AddKey(key)
 		r.Bootstrap = p.bootstrap
 		r.TwoKeys = slices.ContainsFunc(p.files.conn.Info().Attempts, func(a sshure.Attempt) bool {

@@ -25,8 +25,12 @@ func (c *change) secure(ctx context.Context) error {
 	if c.verb == revoke {
 		secure = c.findSurvivor
 	}
+	updateRoutes := follow(ctx, c.files.conn)
 	if err := secure(ctx); err != nil {
 		return err
+	}
+	if !c.DryRun {
+		c.warnings = append(c.warnings, updateRoutes()...)
 	}
 	if len(c.old) == 0 || c.kept.Add(1) > maxKept {
 		c.hangUp()

@@ -61,7 +61,10 @@ func hostConfig(r *Record, dir string) (string, error) {
 		}
 		match, exact := matchLines(r, name, route, local)
 		identities, only := identityLines(r, name, dir)
-		block(match, append(routeLines(route), identities...)...)
+		if !name.Left {
+			block(match, routeLines(route)...)
+		}
+		block(match, identities...)
 		if only && exact != "" { // otherwise six agent keys use up MaxAuthTries before any file is tried
 			block(exact, "IdentitiesOnly yes")
 		}

@@ -155,7 +155,7 @@ func (k *Keyring) apply(ctx context.Context, r *Record, change func(*Record) err
 	if err != nil {
 		return err
 	}
-	keys, handles := slices.Clone(r.Keys), r.handles()
+	keys, handles := slices.Clone(r.Keys), r.handles(false)
 	if err := change(r); err != nil {
 		return err
 	}
@@ -169,7 +169,7 @@ func (k *Keyring) apply(ctx context.Context, r *Record, change func(*Record) err
 	}
 	// The index goes first: an entry that leads nowhere is ignored, while a
 	// missing one would never be made up for.
-	for _, handle := range r.handles() {
+	for _, handle := range r.handles(false) {
 		if !slices.Contains(handles, handle) {
 			if err := k.index(ctx, handle, r.ref().id()); err != nil {
 				return err

@@ -3,10 +3,7 @@ package keyring
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -30,7 +27,7 @@ type Candidate struct {
 }
 
 // Lookup returns the keys and routes for ref. Besides the record of the host
-// that ref resolves to, it consults the one last used under ref's name, so that
+// that ref resolves to, it consults those last used under ref's name, so that
 // editing ssh_config never hides a key. Its cost does not grow with the number
 // of records.
 func (k *Keyring) Lookup(ctx context.Context, ref Ref) (Access, error) {
@@ -52,7 +49,8 @@ func (k *Keyring) Lookup(ctx context.Context, ref Ref) (Access, error) {
 }
 
 // Namesake returns the record that ref's name stood for before ssh_config
-// changed. If there is none, it is empty.
+// changed. If there is none, it is empty. If there were several, it is the latest
+// with keys, given the live keys of the others in place of its bootstrap.
 func (k *Keyring) Namesake(ctx context.Context, ref Ref) (*Record, error) {
 	_, namesake, err := k.find(ctx, ref)
 	return namesake, err
@@ -67,29 +65,34 @@ func (k *Keyring) find(ctx context.Context, ref Ref) (own, namesake *Record, err
 	handles := []string{nameHandle(ref.Name, ref.User)}
 	if own == nil {
 		handles = append(handles, digest(ref.id()))
-	} else if len(own.Live()) > 0 && slices.Contains(own.handles(), handles[0]) {
+	} else if len(own.Live()) > 0 && slices.Contains(own.handles(false), handles[0]) {
 		handles = nil // it was adopted under this very name, which saves a remote store a round trip
 	}
 	namesake = &Record{}
 	for _, handle := range handles {
-		id, _, err := k.follow(ctx, handle)
+		ids, _, err := k.follow(ctx, handle)
 		if err != nil {
 			return nil, nil, err
 		}
-		if id == "" || id == ref.id() {
-			continue
-		}
-		r, err := k.load(ctx, id)
-		if err != nil {
-			return nil, nil, err
-		}
-		if r == nil || !slices.Contains(r.handles(), handle) {
-			continue
-		}
-		if _, same := r.routesFor(ref); same && own == nil {
-			own = r
-		} else {
-			namesake = r
+		for i, id := range ids {
+			if id == ref.id() {
+				continue
+			}
+			r, err := k.load(ctx, id)
+			if err != nil {
+				return nil, nil, err
+			}
+			if r == nil || !slices.Contains(r.handles(true), handle) {
+				continue
+			}
+			switch _, same := r.routesFor(ref); {
+			case same && own == nil && i == 0:
+				own = r
+			case len(namesake.Keys) == 0:
+				namesake = r
+			case len(r.Live()) > 0:
+				namesake.Keys, namesake.Bootstrap = append(r.Live(), namesake.Keys...), nil
+			}
 		}
 	}
 	return cmp.Or(own, &Record{User: ref.User, HostName: ref.HostName, Port: ref.Port, Via: ref.Via}), namesake, nil
@@ -160,27 +163,6 @@ func (name Name) supply(r *Record) Route {
 	return route
 }
 
-// handles returns the index entries that lead to r: one for each name, and one
-// for each place that a route takes it.
-func (r *Record) handles() []string {
-	var handles []string
-	for _, name := range r.Names {
-		handles = append(handles, nameHandle(name.Typed, r.User))
-		if name.Supplied && name.User != r.User {
-			handles = append(handles, nameHandle(name.Typed, name.User))
-		}
-	}
-	for _, route := range r.routes() {
-		handles = append(handles, digest(r.ref().by(route).id()))
-	}
-	return handles
-}
-
-func nameHandle(typed, user string) string {
-	target := parseName(typed)
-	return digest(strings.ToLower(target.Host), strconv.Itoa(target.Port), user)
-}
-
 func hostPart(typed string) string { return parseName(typed).Host }
 
 // parseName takes an inventory's label, which need not be a HOST, as it is.
@@ -190,35 +172,4 @@ func parseName(typed string) sshconfig.Target {
 		return sshconfig.Target{Host: typed}
 	}
 	return target
-}
-
-type pointer struct {
-	Record string `json:"record"`
-}
-
-// follow returns the id that handle leads to, or "". The index is only a hint,
-// so a damaged entry counts as none.
-func (k *Keyring) follow(ctx context.Context, handle string) (id, revision string, err error) {
-	entry, err := k.store.Load(ctx, indexDir+"/"+handle)
-	var p pointer
-	if json.Unmarshal(entry.Data, &p) == nil && !strings.ContainsAny(p.Record, `/\`) {
-		id = p.Record
-	}
-	return id, entry.Revision, err
-}
-
-func (k *Keyring) index(ctx context.Context, handle, id string) error {
-	old, revision, err := k.follow(ctx, handle)
-	if err != nil || old == id {
-		return err
-	}
-	data, err := json.Marshal(pointer{id})
-	if err != nil {
-		return err
-	}
-	err = k.store.Save(ctx, indexDir+"/"+handle, Entry{Data: data, Revision: revision})
-	if errors.Is(err, ErrConflict) {
-		return nil // another record took the name at the same moment, and the last one has it
-	}
-	return err
 }

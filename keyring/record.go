@@ -76,6 +76,9 @@ type Name struct {
 	Supplied     bool   `json:"supplied,omitempty"`
 	ProxyJump    string `json:"proxy_jump,omitempty"`
 	HostKeyAlias string `json:"host_key_alias,omitempty"`
+	// Left is set once the name has come to lead elsewhere. Plain ssh still gets
+	// the record's keys for it, but no address, user or port.
+	Left bool `json:"left,omitempty"`
 }
 
 // A Route changes where a login goes. Zero fields change nothing.

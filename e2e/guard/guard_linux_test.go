@@ -41,6 +41,35 @@ func TestGoodChangesStay(t *testing.T) {
 	testbin.OK(t, m.Home, "wait", "box")
 }
 
+func TestPlainSSHFollowsAHostThatMovesWithoutAGuard(t *testing.T) {
+	t.Parallel()
+	m := machine.Start(t, machine.Systemd)
+	const move = "echo Port $1 >/etc/ssh/sshd_config.d/port.conf; systemctl restart ssh"
+	reaches := func(port string) {
+		t.Helper()
+		contains(t, m.AwaitSSH("box", "echo $SSH_CONNECTION."), m.Address+" "+port+".")
+	}
+	guard(t, m, "ok", "box", "--new-port", "2222", "--", "echo Port 2222 >/etc/ssh/sshd_config.d/port.conf")
+
+	m.Run(move, "22")
+	contains(t, testbin.OK(t, m.Home, "run", "--json", "box", "--", "true").Stdout, "sshure guard box")
+	testbin.OK(t, m.Home, "adopt", "--retire", "--yes", "box")
+	reaches("22")
+
+	m.Run(move, "2222")
+	guard(t, m, "ok", "box")
+	reaches("2222")
+
+	// A flag sends one login elsewhere, and an edit of the config all of them.
+	m.Run("echo Port 2200 >>/etc/ssh/sshd_config.d/port.conf; systemctl restart ssh")
+	guard(t, m, "ok", "box", "-p", "2200", "--accept-new")
+	reaches("2222")
+	m.Run(move, "2200")
+	m.Home.Prepend("Include "+m.Home.State+"/ssh_config", "Host box", "Port 2200", "Host *")
+	guard(t, m, "ok", "box")
+	reaches("2200")
+}
+
 func TestSocketActivation(t *testing.T) {
 	t.Parallel()
 	m := machine.Start(t, machine.Systemd)

@@ -151,6 +151,33 @@ func TestRotationAfterTheConfigWasEdited(t *testing.T) {
 	s.sshGetsIn("old-address")
 }
 
+func TestGuardAfterTheConfigWasEditedKeepsTheKey(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.ok("adopt", "--retire", "web")
+	relay := sshuretest.NewRelay(t, s.host)
+	s.home.Trust(relay.KnownHost())
+	s.home.Prepend("Include "+s.home.State+"/ssh_config", "Host web", fmt.Sprint("Port ", relay.Port), "Host *")
+	s.ok("guard", "web", "--within", "20s", "--", "true")
+	s.sshGetsIn("web")
+	s.ok("rotate", "web")
+	s.sshGetsIn("web")
+}
+
+func TestKeyOutlivesAnEditAfterItsNameWasUsedElsewhere(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.ok("adopt", "--retire", "web")
+	other := sshuretest.NewSSHD(t, sshuretest.Config{})
+	s.home.Trust(other.KnownHost())
+	s.ok("adopt", "-p", fmt.Sprint(other.Port), "-i", other.Key.Path, "web")
+	relay := sshuretest.NewRelay(t, s.host)
+	s.home.Trust(relay.KnownHost())
+	s.home.Prepend("Include "+s.home.State+"/ssh_config", "Host web", fmt.Sprint("Port ", relay.Port), "Host *")
+	s.sshGetsIn("web")
+	s.ok("rotate", "web")
+	s.sshGetsIn("web")
+	s.ok("run", "-p", fmt.Sprint(other.Port), "web", "--", "true")
+}
+
 func TestInventoryNameWorksWithPlainSSH(t *testing.T) {
 	s := newSite(t, sshuretest.Config{})
 	s.home.Append("Host pve1 127.0.0.1", "IdentityFile none")
@@ -161,6 +188,24 @@ func TestInventoryNameWorksWithPlainSSH(t *testing.T) {
 	s.fileIs(keyFile, s.line())
 	s.sshGetsIn("pve1")
 	s.sshGetsIn("ssh://alice@" + s.host.Addr())
+}
+
+func TestPlainSSHFollowsAnInventoryToANewMachine(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.home.Append("Host pve1 127.0.0.1", "IdentityFile none")
+	// ssh reads the records in an order that their addresses decide.
+	var hosts []*sshuretest.SSHD
+	for range 6 {
+		hosts = append(hosts, sshuretest.NewSSHD(t, sshuretest.Config{Lines: []string{"MaxAuthTries 3"}}))
+	}
+	for _, host := range append(hosts, hosts[4], hosts[0]) {
+		s.home.Trust(host.KnownHost())
+		inventory := s.home.WriteFile("hosts.yml", fmt.Sprintf("hosts:\n  pve1: {address: 127.0.0.1, port: %d, user: alice, identity_file: %s}\n", host.Port, host.Key.Path))
+		s.ok("adopt", "--retire", "--inventory", inventory, "all")
+		if got := s.home.SSH("pve1", "echo $SSH_CONNECTION"); !strings.HasSuffix(got.Stdout, fmt.Sprintln("", host.Port)) {
+			t.Fatalf("want port %d: %v", host.Port, got)
+		}
+	}
 }
 
 func TestDefaultStateNeedsConsentToBeTheOnlyWayIn(t *testing.T) {

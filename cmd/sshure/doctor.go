@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -83,13 +82,10 @@ type checkup struct {
 }
 
 type needResult struct {
-	Need    string       `json:"need"`
-	OK      bool         `json:"ok"`
-	Detail  string       `json:"detail,omitempty"`
-	Cause   sshure.Cause `json:"cause,omitempty"`
-	Certain *bool        `json:"certain,omitempty"`
-	Message string       `json:"message,omitempty"`
-	Fix     string       `json:"fix,omitempty"`
+	Need   string `json:"need"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail,omitempty"`
+	report.Reason
 }
 
 // examine checks one host. Its error is that of the first need that is not met.
@@ -112,15 +108,8 @@ func (a *app) examine(ctx context.Context, host sshure.Host, options doctor.Opti
 	}
 	var first error
 	for _, f := range r.Needs {
-		result := needResult{Need: f.Need.String(), OK: f.Err == nil, Detail: f.Detail}
-		if need, ok := errors.AsType[*sshure.NeedError](f.Err); ok {
-			result.Cause, result.Certain, result.Message, result.Fix = need.Cause, &need.Certain, need.Message, need.Fix
-		} else if f.Err != nil {
-			errors.As(f.Err, &result.Cause)
-			result.Message, _, _ = strings.Cut(f.Err.Error(), "\n")
-		}
+		c.Needs = append(c.Needs, needResult{f.Need.String(), f.Err == nil, f.Detail, report.ReasonOf(f.Err)})
 		first = cmp.Or(first, f.Err)
-		c.Needs = append(c.Needs, result)
 	}
 	return c, first
 }

@@ -30,8 +30,8 @@ without being named. Give other files to --watch, and other work to --undo.
 
 With no CMD, report how the host's latest guard ended.`,
 		Example: `  sshure guard web1 --sudo -- 'echo PasswordAuthentication no >/etc/ssh/sshd_config.d/10-keys.conf'
-  sshure guard web1 --new-port 2222 --script move-sshd.sh
-  sshure guard gw --watch /etc/network --undo 'ifreload -a' --check 'ping -c1 10.0.0.1' --script net.sh
+  sshure guard web1 --sudo --new-port 2222 --script move-sshd.sh
+  sshure guard gw --sudo --watch /etc/network --undo 'ifreload -a' --check 'ping -c1 10.0.0.1' --script net.sh
   sshure guard web1`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			names, words := splitAtDash(cmd, args)
@@ -87,8 +87,8 @@ With no CMD, report how the host's latest guard ended.`,
 
 // guardFlags adds the flags of every verb that makes a guarded change.
 func guardFlags(flags *pflag.FlagSet, within, limit *time.Duration, port *int, address *string) {
-	flags.DurationVar(within, "within", access.DefaultWithin, "how long the host waits for a new login")
-	flags.DurationVar(limit, "limit", 0, "undo a change that runs longer than this (default ten times --within)")
+	flags.DurationVar(within, "within", access.DefaultWithin, "the `TIME` that the host waits for a new login")
+	flags.DurationVar(limit, "limit", 0, "undo a change that runs longer than `TIME` (default ten times --within)")
 	flags.IntVar(port, "new-port", 0, "the change moves sshd to port `N`")
 	flags.StringVar(address, "new-address", "", "the change moves the host to address `A`")
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"strings"
+	"unicode"
 
 	"github.com/sshure/sshure"
 )
@@ -54,9 +55,15 @@ func (a *app) checkHosts(ctx context.Context, hosts []sshure.Host) error {
 	return badInput(first.Err)
 }
 
+// checkHost also finds words that were not meant as names. Left to fail as
+// hosts, they would not keep the work from the others.
 func (a *app) checkHost(ctx context.Context, host sshure.Host) (struct{}, error) {
 	target, err := a.client.Resolve(ctx, host)
-	if err == nil && a.inventory == nil && (host.Name == "all" && target.Settings.HostName == "all" || strings.ContainsAny(target.Settings.HostName, "*?")) {
+	switch {
+	case err != nil || a.inventory != nil:
+	case unicode.Is(unicode.Dash, []rune(host.Name)[0]):
+		err = badUsage("%q starts with a typeset dash; a flag needs --", host.Name)
+	case host.Name == "all" && target.Settings.HostName == "all", strings.ContainsAny(target.Settings.HostName, "*?"):
 		err = badUsage("%q selects hosts only with --inventory FILE", host.Name)
 	}
 	return struct{}{}, err

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,17 +18,34 @@ import (
 
 // record holds the fields that every verb shares.
 type record struct {
-	Host     string         `json:"host"`
-	Status   sshure.Status  `json:"status"`
-	Hop      string         `json:"hop,omitempty"`
+	Host   string        `json:"host"`
+	Status sshure.Status `json:"status"`
+	Hop    string        `json:"hop,omitempty"`
+	Reason
+	Attempts []Attempt `json:"attempts,omitzero"`
+	Banner   string    `json:"banner,omitempty"`
+	Warnings []string  `json:"warnings,omitempty"`
+}
+
+// A Reason is the JSON form of an error's diagnosis.
+type Reason struct {
 	Cause    sshure.Cause   `json:"cause,omitempty"`
 	Certain  *bool          `json:"certain,omitempty"`
 	Possible []sshure.Cause `json:"possible,omitempty"`
 	Message  string         `json:"message,omitempty"`
 	Fix      string         `json:"fix,omitempty"`
-	Attempts []Attempt      `json:"attempts,omitzero"`
-	Banner   string         `json:"banner,omitempty"`
-	Warnings []string       `json:"warnings,omitempty"`
+}
+
+// ReasonOf returns the zero Reason for nil.
+func ReasonOf(err error) (r Reason) {
+	if err == nil {
+		return r
+	}
+	f := explain(err)
+	if f.Cause != "" {
+		r.Certain = &f.Certain
+	}
+	return Reason{f.Cause, r.Certain, f.Possible, f.Message, f.Fix}
 }
 
 // An Attempt is the JSON form of a credential's outcome.
@@ -55,17 +73,9 @@ func Attempts(attempts []sshure.Attempt) []Attempt {
 }
 
 func newRecord(host string, err error, warnings []string) record {
-	r := record{Host: host, Status: sshure.StatusOf(err), Warnings: warnings}
-	if err == nil {
-		return r
-	}
-	f := explain(err)
-	r.Cause, r.Possible, r.Message, r.Fix = f.Cause, f.Possible, f.Message, f.Fix
-	if f.Cause != "" {
-		r.Certain = &f.Certain
-	}
-	if f.login != nil {
-		r.Hop, r.Attempts, r.Banner = f.login.Hop, Attempts(f.login.Attempts), f.login.Banner
+	r := record{Host: host, Status: sshure.StatusOf(err), Reason: ReasonOf(err), Warnings: warnings}
+	if login, ok := errors.AsType[*sshure.LoginError](err); ok {
+		r.Hop, r.Attempts, r.Banner = login.Hop, Attempts(login.Attempts), login.Banner
 	}
 	return r
 }

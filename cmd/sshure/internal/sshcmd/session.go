@@ -8,10 +8,8 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/signal"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -39,8 +37,6 @@ type session struct {
 
 // serve does the work that the call asks for, and returns the exit status.
 func (s *session) serve(ctx context.Context) (int, error) {
-	// Without this a closed stdout would kill us before the exit status has come.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	s.warn()
 	if limit := s.settings.RekeyTime(); limit > 0 && s.conn.Info().SystemSSH == "" {
 		defer time.AfterFunc(limit, func() {

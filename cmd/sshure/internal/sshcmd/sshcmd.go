@@ -31,7 +31,7 @@ const Usage = `usage: sshure ssh [-46AaCfGgKkMNnqsTtVvXxYyZ] [-B interface] [-b 
     [-S socket] [-W host:port] [-w tunnel] destination [command [argument ...]]`
 
 // A Command is what the program around this package lends to it. It works on
-// the process's own stdin, stdout and stderr.
+// the process's own stdin, stdout and stderr, and needs SIGPIPE to be caught.
 type Command struct {
 	Version  string
 	Password string // tried after keys, if not empty

@@ -73,7 +73,7 @@ func TestFileThatChangesDuringAPull(t *testing.T) {
 		for size, want := range map[int64]bool{1: false, largeFar: false, largeFar + 1: true} {
 			dir := sharedDir(t)
 			build(t, dir, map[string]string{"file": string(make([]byte, largeFar))})
-			far, from, err := survey(t.Context(), conn, Options{}, dir+"/file", nil, true)
+			far, from, err := survey(t.Context(), conn, Options{}, dir+"/file", nil, toRead)
 			must(t, err)
 			p, err := newPlan(from, newTree(dir+"/copy"), "file", false)
 			must(t, err)

@@ -7,11 +7,19 @@ import (
 	"github.com/sshure/sshure"
 )
 
+// A purpose is what a listing is for. list.sh knows the first by its name.
+type purpose string
+
+const (
+	toRead   purpose = "read"
+	toDelete purpose = "delete"
+	toAdd    purpose = "add" // so what cannot be read may be passed over
+)
+
 // A host is the far side of a transfer, reached through its shell or by SFTP.
 type host interface {
 	// list lists root. If only is not nil, it may pass over other names in root.
-	// Unless whole is set, it may pass over what it cannot read.
-	list(ctx context.Context, root string, only []string, whole bool) (*tree, error)
+	list(ctx context.Context, root string, only []string, why purpose) (*tree, error)
 	// send carries out a plan whose destination is on the host.
 	send(ctx context.Context, p *plan) error
 	// fetch copies regular files from the host to their stages.
@@ -22,10 +30,10 @@ type host interface {
 }
 
 // survey lists root on the host, and returns the way that worked.
-func survey(ctx context.Context, conn *sshure.Conn, options Options, root string, only []string, whole bool) (host, *tree, error) {
+func survey(ctx context.Context, conn *sshure.Conn, options Options, root string, only []string, why purpose) (host, *tree, error) {
 	sh := &shell{conn: conn, options: options}
 	sh.openAhead(conn)
-	t, err := sh.list(ctx, root, only, whole)
+	t, err := sh.list(ctx, root, only, why)
 	if err == nil {
 		return sh, t, nil
 	}
@@ -33,7 +41,7 @@ func survey(ctx context.Context, conn *sshure.Conn, options Options, root string
 	if err != nil {
 		return nil, nil, err
 	}
-	if t, err = files.list(ctx, root, only, whole); err != nil {
+	if t, err = files.list(ctx, root, only, why); err != nil {
 		files.close()
 		return nil, nil, err
 	}

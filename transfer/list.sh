@@ -1,7 +1,7 @@
 #!/bin/sh
 # Lists a file or tree.
 #
-#   list.sh COMPRESS ROOT [./NAME...]
+#   list.sh PURPOSE COMPRESS ROOT [./NAME...]
 #
 # Names limit the listing to those entries of ROOT. The output is a header of
 # NUL-terminated fields, then "MODE SIZE MTIME UID GID NAME//" and a line break
@@ -12,8 +12,8 @@
 #
 # The status is 3 if ROOT cannot be reached, 4 if a program is missing, and 1 if
 # some of the tree could not be read.
-compress=$1 root=$2 follow=
-shift 2
+purpose=$1 compress=$2 root=$3 follow=
+shift 3
 export LC_ALL=C
 for program in find tar; do
 	command -v $program >/dev/null || { echo $program >&2 && exit 4; }
@@ -21,7 +21,11 @@ done
 
 case $(find /dev/null --version 2>/dev/null) in *"GNU findutils"*) flavor=findutils ;; *) flavor= ;; esac
 if [ "$flavor" ]; then
-	case $(tar --version 2>/dev/null) in *"GNU tar"*) flavor=gnu ;; esac
+	# Starting programs is most of what a small tree costs. To be read, it needs only GNU's find.
+	case $purpose in
+	read) flavor=gnu ;;
+	*) case $(tar --version 2>/dev/null) in *"GNU tar"*) flavor=gnu ;; esac ;;
+	esac
 	# Other transfers' stages are private, and come and go.
 	c='[A-Z2-7][A-Z2-7][A-Z2-7][A-Z2-7]'
 	show() { find "$@" -printf '%M %s %T@ %U %G %p//\n' -type l -printf '> %p//\n%l\n\0' -o -name ".sshure-$c$c$c$c" -prune; }
@@ -69,7 +73,9 @@ list() {
 command -v gzip >/dev/null || compress=false
 # sudo changes $HOME, and a start-up file may have changed the folder.
 case $SUDO_USER in '' | *[!A-Za-z0-9._-]*) ;; *) eval "HOME=~$SUDO_USER" ;; esac
-printf '%s\0' "$flavor" "$compress" "$(date +%s)" "$(id -u)" "$(cd "$HOME" 2>/dev/null || :; pwd -P)"
+now='' uid=''
+[ "$purpose $flavor" = "read gnu" ] || now=$(date +%s) uid=$(id -u)
+printf '%s\0' "$flavor" "$compress" "$now" "$uid" "$(cd "$HOME" 2>/dev/null || :; pwd -P)"
 if [ -d "$root" ]; then
 	cd -P "$root" 2>/dev/null || { echo "$root: Permission denied" >&2 && exit 3; }
 	root=.

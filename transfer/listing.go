@@ -17,7 +17,7 @@ import (
 
 // The flavors of list.sh that the rest of a transfer tells apart.
 const (
-	flavorGNU  = "gnu"  // GNU find and tar, which keep nanoseconds
+	flavorGNU  = "gnu"  // GNU find and, for a destination, tar, which keep nanoseconds
 	flavorBare = "bare" // no stat: sizes, times and modes are unknown
 )
 

@@ -54,7 +54,7 @@ func resolveOnHost(ctx context.Context, conn *sshure.Conn, name string, options 
 	if before[0] != '/' {
 		before = "./" + before
 	}
-	far, t, err := survey(ctx, conn, options, before, []string{}, true)
+	far, t, err := survey(ctx, conn, options, before, []string{}, toRead)
 	if err != nil {
 		return "", err
 	}

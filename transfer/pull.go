@@ -29,7 +29,7 @@ func Pull(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 	if err != nil {
 		return Result{}, err
 	}
-	host, from, err := survey(ctx, conn, options, root, nil, true)
+	host, from, err := survey(ctx, conn, options, root, nil, toRead)
 	if err != nil {
 		return Result{}, err
 	}

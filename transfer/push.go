@@ -44,10 +44,10 @@ func push(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 		return Result{}, err
 	}
 	base := filepath.Base(src)
-	var only []string
-	if !info.IsDir() {
-		only = []string{base}
-	} else if !options.Delete {
+	only, why := []string{base}, toAdd
+	if info.IsDir() && options.Delete {
+		only, why = nil, toDelete
+	} else if info.IsDir() {
 		if only, err = namesIn(src); err != nil {
 			return Result{}, err
 		}
@@ -61,7 +61,7 @@ func push(ctx context.Context, conn *sshure.Conn, src, dst string, options Optio
 		}
 		return from.checkSource(src)
 	})
-	far, to, err := survey(ctx, conn, options, root, only, options.Delete && info.IsDir())
+	far, to, err := survey(ctx, conn, options, root, only, why)
 	if err == nil {
 		defer far.close()
 	}

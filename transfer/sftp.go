@@ -143,7 +143,7 @@ func sftpError(ctx context.Context, err error) error {
 	return err
 }
 
-func (h *sftpHost) list(ctx context.Context, root string, only []string, _ bool) (*tree, error) {
+func (h *sftpHost) list(ctx context.Context, root string, only []string, _ purpose) (*tree, error) {
 	t, err := listTree(root, func(t *tree) error {
 		home, err := h.Getwd()
 		if t.home, t.coarse = cmp.Or(home, "/"), true; err == nil {

@@ -33,9 +33,9 @@ func (s *shell) command(ctx context.Context, conn *sshure.Conn, script string, a
 	return cmd
 }
 
-func (s *shell) list(ctx context.Context, root string, only []string, whole bool) (*tree, error) {
+func (s *shell) list(ctx context.Context, root string, only []string, why purpose) (*tree, error) {
 	// A listing outgrows TCP's first window, and shrinks to a fifth.
-	args := []string{strconv.FormatBool(s.far()), root}
+	args := []string{string(why), strconv.FormatBool(s.far()), root}
 	if only != nil && len(only) <= 200 {
 		args = append(args, "./"+newStageName()) // with no name at all, everything is listed
 		for _, name := range only {
@@ -57,7 +57,7 @@ func (s *shell) list(ctx context.Context, root string, only []string, whole bool
 				Cause: sshure.CommandMissing, Certain: true,
 				Message: "the host has neither " + program + " nor SFTP", Fix: "install " + program + " on the host",
 			}}
-		case exit.Code == 1 && !whole && readErr == nil:
+		case exit.Code == 1 && why == toAdd && readErr == nil:
 			t.partial = true
 			return nil
 		}

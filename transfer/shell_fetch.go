@@ -59,7 +59,7 @@ func (s *shell) fetchFile(ctx context.Context, conn *sshure.Conn, p *plan, it it
 
 // checkSource fails if a file on the host was rewritten since it was listed.
 func (s *shell) checkSource(ctx context.Context, p *plan, it item) error {
-	again, err := (&shell{conn: s.conn, options: s.options}).list(ctx, p.from.path(it.from), nil, true)
+	again, err := (&shell{conn: s.conn, options: s.options}).list(ctx, p.from.path(it.from), nil, toRead)
 	if err == nil && it.rewritten(again.entries["."]) {
 		return errChanged(p.from.path(it.from))
 	}

@@ -1,12 +1,8 @@
 package main
 
 import (
-	"context"
-	"iter"
-
 	"github.com/spf13/cobra"
 
-	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/access"
 )
 
@@ -23,11 +19,7 @@ For plain ssh to use the keys, put this line at the top of ~/.ssh/config:
   Include ~/.ssh/sshure/ssh_config`,
 		Example: `  sshure adopt root@192.0.2.10 -i provisioning.pem
   sshure adopt 'web[01-20]' --retire --rescue-key safe.pub`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return k.run(cmd.Context(), args, func(ctx context.Context, hosts []sshure.Host) iter.Seq[sshure.Result[access.Report]] {
-				return access.Adopt(ctx, a.client, hosts, k.options)
-			})
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return k.run(cmd.Context(), args, access.Adopt) },
 	}
 	cmd.Flags().BoolVar(&k.options.Retire, "retire", false, "then remove the key that let the first adopt in")
 	k.rescueFlag(cmd)

@@ -34,7 +34,7 @@ func (k *keyChange) expiryFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar((*string)(&k.options.Expiry), "expiry", "", "`keep|drop` an expiry-time on our key's line")
 }
 
-func (k *keyChange) run(ctx context.Context, args []string, start func(context.Context, []sshure.Host) iter.Seq[sshure.Result[access.Report]]) error {
+func (k *keyChange) run(ctx context.Context, args []string, start func(context.Context, *sshure.Client, []sshure.Host, access.Options) iter.Seq[sshure.Result[access.Report]]) error {
 	if !slices.Contains([]access.Expiry{"", access.KeepExpiry, access.DropExpiry}, k.options.Expiry) {
 		return badUsage("--expiry takes keep or drop")
 	}
@@ -59,7 +59,7 @@ func (k *keyChange) run(ctx context.Context, args []string, start func(context.C
 	err = show(k.app, len(hosts), report.View[access.Report]{Text: func(r access.Report) string {
 		managed = managed || r.Key != ""
 		return k.describe(r)
-	}}, start(ctx, hosts))
+	}}, start(ctx, k.client, hosts, k.options))
 	if managed {
 		k.suggestInclude("the managed keys")
 	}

@@ -31,8 +31,8 @@ result names what keeps the key alive. The last proven way in is never removed.`
 					return badInput(err)
 				}
 			}
-			return k.run(cmd.Context(), args, func(ctx context.Context, hosts []sshure.Host) iter.Seq[sshure.Result[access.Report]] {
-				return access.Revoke(ctx, a.client, hosts, keys, k.options)
+			return k.run(cmd.Context(), args, func(ctx context.Context, client *sshure.Client, hosts []sshure.Host, options access.Options) iter.Seq[sshure.Result[access.Report]] {
+				return access.Revoke(ctx, client, hosts, keys, options)
 			})
 		},
 	}

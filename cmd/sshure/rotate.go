@@ -1,12 +1,8 @@
 package main
 
 import (
-	"context"
-	"iter"
-
 	"github.com/spf13/cobra"
 
-	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/access"
 )
 
@@ -20,11 +16,7 @@ refused. The new line keeps the old one's options. If the run is cut short,
 access is kept, and running it again finishes the work.`,
 		Example: `  sshure rotate web1
   sshure rotate --inventory hosts.yml all --batch 10`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return k.run(cmd.Context(), args, func(ctx context.Context, hosts []sshure.Host) iter.Seq[sshure.Result[access.Report]] {
-				return access.Rotate(ctx, a.client, hosts, k.options)
-			})
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return k.run(cmd.Context(), args, access.Rotate) },
 	}
 	k.rescueFlag(cmd)
 	k.expiryFlag(cmd)

@@ -41,6 +41,7 @@ func TestBadInputTouchesNoHost(t *testing.T) {
 		"run web --state= -- true":               "--state: it is empty",
 		"guard web --check= -- true":             "--check: it is empty",
 		"run web —dry-run -- true":               "typeset dash",
+		"push web -- list web:/tmp":              "leave out",
 		"run web all -- true":                    "only with --inventory",
 		"run web db* -- true":                    "only with --inventory",
 		"run -i hosts.ini all -- true":           "-i: stat hosts.ini",

@@ -37,15 +37,16 @@ type Reason struct {
 }
 
 // ReasonOf returns the zero Reason for nil.
-func ReasonOf(err error) (r Reason) {
+func ReasonOf(err error) Reason {
 	if err == nil {
-		return r
+		return Reason{}
 	}
 	f := explain(err)
+	r := Reason{Cause: f.Cause, Possible: f.Possible, Message: f.Message, Fix: f.Fix}
 	if f.Cause != "" {
 		r.Certain = &f.Certain
 	}
-	return Reason{f.Cause, r.Certain, f.Possible, f.Message, f.Fix}
+	return r
 }
 
 // An Attempt is the JSON form of a credential's outcome.

@@ -53,7 +53,7 @@ func (s *Stream) failure(name string, f failure, text string) string {
 func (s *Stream) evidence(f failure, text string) string {
 	var b strings.Builder
 	if f.login != nil {
-		b.WriteString(indented(attemptTable(f.login.Attempts, s.width)))
+		b.WriteString(indented(s.AttemptTable(f.login.Attempts)))
 		if banner := strings.TrimSpace(f.login.Banner); banner != "" && !strings.Contains(f.Message, banner) {
 			lines := strings.Split(banner, "\n")
 			b.WriteString(indented("> " + strings.Join(lines[:min(len(lines), maxBannerLines)], "\n> ")))
@@ -95,10 +95,6 @@ func wrapFix(fix string, width int) string {
 
 // AttemptTable returns a line for each credential, for a [View]'s Text.
 func (s *Stream) AttemptTable(attempts []sshure.Attempt) string {
-	return attemptTable(attempts, s.width)
-}
-
-func attemptTable(attempts []sshure.Attempt, width int) string {
 	shown := attempts[:min(len(attempts), maxAttempts)]
 	names := make([]string, len(shown))
 	kindWidth, nameWidth := 0, 0
@@ -115,8 +111,8 @@ func attemptTable(attempts []sshure.Attempt, width int) string {
 	for i, a := range shown {
 		outcome := escape.Line(describeOutcome(a))
 		line := pad(names[i], nameWidth) + "  " + outcome
-		if width > 0 && len(indent)+columns(line) > width {
-			line = names[i] + "\n" + indent + wrap(outcome, len(indent), width-len(indent))
+		if s.width > 0 && len(indent)+columns(line) > s.width {
+			line = names[i] + "\n" + indent + wrap(outcome, len(indent), s.width-len(indent))
 		}
 		b.WriteString(line + "\n")
 	}

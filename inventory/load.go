@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -131,7 +132,8 @@ func readText(path string, parse func(text string) error) error {
 	return err
 }
 
-// read recognises the format of a file and adds its hosts.
+// read recognises the format of a file and adds its hosts. The Ansible files
+// that came before are merged first, unless this is one more.
 func (l *loader) read(path, dir, text string) error {
 	first := ""
 	start := sshconfig.Origin{File: path, Line: 1}
@@ -147,9 +149,9 @@ func (l *loader) read(path, dir, text string) error {
 		if isINI(text, dir) {
 			return l.startAnsible(dir).readINI(path, text)
 		}
-		return l.after(func() error { return l.readList(path, text) })
+		return cmp.Or(l.finishAnsible(), l.readList(path, text))
 	case strings.Contains(text, "k0sctl.") && k0sctlMark.MatchString(text):
-		return l.after(func() error { return l.readK0sctl(path, text) })
+		return cmp.Or(l.finishAnsible(), l.readK0sctl(path, text))
 	}
 	root, err := parseOne(path, text)
 	if err != nil {
@@ -157,24 +159,16 @@ func (l *loader) read(path, dir, text string) error {
 	}
 	switch {
 	case root.get("nodes").isList() && !isAnsibleGroup(root.get("nodes")):
-		return l.after(func() error { return l.readRKE(root) })
+		return cmp.Or(l.finishAnsible(), l.readRKE(root))
 	case !root.get("_meta").isNull():
 		// This is what Ansible printed, with the variable files already applied.
 		return l.startAnsible("").readYAML(root)
 	case isOwn(root):
-		return l.after(func() error { return l.readOwn(root) })
+		return cmp.Or(l.finishAnsible(), l.readOwn(root))
 	case isAnsible(root):
 		return l.startAnsible(dir).readYAML(root)
 	}
 	return root.errorf(`not an inventory: want "hosts:", RKE's "nodes:", a k0sctl Cluster, or Ansible groups that have "hosts:" or "children:"`)
-}
-
-// after calls read once the Ansible files that came before are merged.
-func (l *loader) after(read func() error) error {
-	if err := l.finishAnsible(); err != nil {
-		return err
-	}
-	return read()
 }
 
 // lines yields the trimmed lines of text that are neither blank nor comments.

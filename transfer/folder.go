@@ -75,14 +75,7 @@ func (p *plan) gather(ctx context.Context, dst folder, width int, fill func([]it
 			return err
 		}
 	}
-	var files, links []item
-	for _, it := range p.files {
-		if it.isLink() {
-			links = append(links, it)
-		} else {
-			files = append(files, it)
-		}
-	}
+	links, files := partition(p.files, item.isLink)
 	if err := fill(files); err != nil {
 		return err
 	}

@@ -21,15 +21,19 @@ func ownKeys(client *sshure.Client) (folders []string) {
 	return folders
 }
 
+// holds reports whether folder is name or lies above it. No folder holds "".
+func holds(folder, name string) bool {
+	return name != "" && strings.HasPrefix(name+"/", strings.TrimSuffix(folder, "/")+"/")
+}
+
 // spareKeys fails if deleting name would take away a way to log in.
 func (p *plan) spareKeys(name string) error {
 	name = path.Join(p.to.real, name)
-	holds := func(keys string) bool { return keys != "" && strings.HasPrefix(keys+"/", name+"/") }
-	if p.to.home != "" && holds(path.Join(p.to.home, ".ssh/authorized_keys")) {
+	if p.to.home != "" && holds(name, path.Join(p.to.home, ".ssh/authorized_keys")) {
 		return fmt.Errorf("refusing to delete %s, where the login's authorized keys are", name)
 	}
 	for _, folder := range p.to.ownKeys {
-		if holds(folder) || folder != "" && folder == p.to.real {
+		if holds(name, folder) || folder != "" && folder == p.to.real {
 			return fmt.Errorf("refusing to delete %s, since your own keys are in %s", name, folder)
 		}
 	}

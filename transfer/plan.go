@@ -171,6 +171,7 @@ func (p *plan) compare(unproven map[string]bool, options Options) (map[string]en
 		}
 		if it.mode.IsDir() {
 			stagedAt[it.name] = it.staged
+			it.mode = fs.ModeDir | 0o700 // until it is full and in place
 			p.folders = append(p.folders, it)
 			p.result.Created = append(p.result.Created, shown)
 			continue
@@ -245,7 +246,7 @@ func (p *plan) attributes(wanted map[string]entry) {
 			continue
 		}
 		old := p.to.entries[name]
-		it := item{entry: want, name: name}
+		it := item{entry: want, name: name, staged: name}
 		it.uid, it.gid = 0, 0
 		if old.mode.IsDir() {
 			it.uid, it.gid = old.uid, old.gid

@@ -83,8 +83,8 @@ func checkMeant(src string, from, to *tree) error {
 		return nil
 	}
 	home, _ := os.UserHomeDir()
-	holds := func(folder string) bool { return strings.HasPrefix(folder+"/", strings.TrimSuffix(to.real, "/")+"/") }
-	if !slices.ContainsFunc(append([]string{realLocal("."), realLocal(home)}, to.ownKeys...), holds) {
+	ours := append([]string{realLocal("."), realLocal(home)}, to.ownKeys...)
+	if !slices.ContainsFunc(ours, func(folder string) bool { return holds(to.real, folder) }) {
 		return nil
 	}
 	names, err := namesIn(to.root)

@@ -26,13 +26,12 @@ func (s *shell) fetch(ctx context.Context, p *plan, files []item, dst localFolde
 		large, runs = files, nil
 	}
 	var tasks []task
-	var cut []item
-	for _, it := range large {
-		if !s.far() || it.size < largeFar {
-			tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error { return s.fetchFile(ctx, conn, p, it, dst) })
-		} else {
-			cut, tasks = append(cut, it), append(tasks, s.fetchPieces(p, it, dst)...)
-		}
+	cut, whole := partition(large, func(it item) bool { return s.far() && it.size >= largeFar })
+	for _, it := range cut {
+		tasks = append(tasks, s.fetchPieces(p, it, dst)...)
+	}
+	for _, it := range whole {
+		tasks = append(tasks, func(ctx context.Context, conn *sshure.Conn) error { return s.fetchFile(ctx, conn, p, it, dst) })
 	}
 	for _, run := range runs {
 		for _, part := range perCommand(run, func(it item) string { return it.from }) {

@@ -183,9 +183,17 @@ func (s *shell) pack(ctx context.Context, w io.Writer, p *plan, run []item) erro
 	archive := tar.NewWriter(w)
 	buffer := make([]byte, 32<<10)
 	for _, it := range run {
-		header := s.header(it.staged, it.entry)
-		if it.mode.IsDir() {
-			header.Mode = 0o700 // until it is full and in place
+		header := &tar.Header{Name: "./" + it.staged, Mode: it.unixMode(), ModTime: it.mtime, Uid: it.uid, Gid: it.gid, Format: tar.FormatPAX}
+		if s.flavor != flavorGNU { // every tar reads GNU's long names; not every one reads PAX
+			header.Format, header.ModTime = tar.FormatGNU, it.mtime.Truncate(time.Second)
+		}
+		switch {
+		case it.mode.IsDir():
+			header.Typeflag = tar.TypeDir
+		case it.isLink():
+			header.Typeflag, header.Linkname = tar.TypeSymlink, it.link
+		default:
+			header.Typeflag, header.Size = tar.TypeReg, it.size
 		}
 		if err := archive.WriteHeader(header); err != nil {
 			return err
@@ -198,22 +206,6 @@ func (s *shell) pack(ctx context.Context, w io.Writer, p *plan, run []item) erro
 		}
 	}
 	return archive.Close()
-}
-
-func (s *shell) header(name string, e entry) *tar.Header {
-	header := &tar.Header{Name: "./" + name, Mode: e.unixMode(), ModTime: e.mtime, Uid: e.uid, Gid: e.gid, Format: tar.FormatPAX}
-	if s.flavor != flavorGNU { // every tar reads GNU's long names; not every one reads PAX
-		header.Format, header.ModTime = tar.FormatGNU, e.mtime.Truncate(time.Second)
-	}
-	switch {
-	case e.mode.IsDir():
-		header.Typeflag = tar.TypeDir
-	case e.isLink():
-		header.Typeflag, header.Linkname = tar.TypeSymlink, e.link
-	default:
-		header.Typeflag, header.Size = tar.TypeReg, e.size
-	}
-	return header
 }
 
 // commit moves all that is staged into place. A tar that holds only folders
@@ -257,13 +249,7 @@ func (s *shell) commit(ctx context.Context, p *plan, start string, large []item)
 	}
 
 	var folders bytes.Buffer
-	archive := tar.NewWriter(&folders)
-	for _, it := range p.finish {
-		if err := archive.WriteHeader(s.header(it.name, it.entry)); err != nil {
-			return err
-		}
-	}
-	if err := archive.Close(); err != nil {
+	if err := s.pack(ctx, &folders, p, p.finish); err != nil {
 		return err
 	}
 	text.WriteString("tar -xpf -\n")

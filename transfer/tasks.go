@@ -111,14 +111,7 @@ func (s *shell) batches(items []item) (large []item, runs [][]item) {
 	if s.far() {
 		alone = largeFar
 	}
-	var small []item
-	for _, it := range items {
-		if it.mode.IsRegular() && it.size >= alone {
-			large = append(large, it)
-		} else {
-			small = append(small, it)
-		}
-	}
+	large, small := partition(items, func(it item) bool { return it.mode.IsRegular() && it.size >= alone })
 	share := min(max(tarSize(small...)/sessions+1, leastRun), runSize)
 	return large, split(small, share, func(it item) int64 { return tarSize(it) })
 }

@@ -142,12 +142,8 @@ func (t *tree) isDir() bool  { return t.entries["."].mode.IsDir() }
 
 // names returns the names with each folder before its contents.
 func (t *tree) names() []string {
-	names := slices.Sorted(maps.Keys(t.entries))
-	if at := slices.Index(names, "."); at > 0 {
-		copy(names[1:], names[:at])
-		names[0] = "."
-	}
-	return names
+	below := slices.DeleteFunc(slices.Sorted(maps.Keys(t.entries)), func(name string) bool { return name == "." })
+	return slices.Insert(below, 0, ".")
 }
 
 // top returns the names directly in the root. It is never nil.

@@ -39,6 +39,18 @@ func drain[T any](ctx context.Context, limit int, queue <-chan T, do func(contex
 	return group.Wait()
 }
 
+// partition sorts values into those that match and the rest.
+func partition[T any](values []T, match func(T) bool) (matching, rest []T) {
+	for _, value := range values {
+		if match(value) {
+			matching = append(matching, value)
+		} else {
+			rest = append(rest, value)
+		}
+	}
+	return matching, rest
+}
+
 // split cuts values into runs, each of which ends once its weight reaches limit.
 func split[T any](values []T, limit int64, weight func(T) int64) (runs [][]T) {
 	start, sum := 0, int64(0)

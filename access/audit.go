@@ -109,10 +109,10 @@ func Unfinished(r *keyring.Record, name string) []string {
 	}
 	var work []string
 	for _, key := range r.In(keyring.Pending) {
-		work = append(work, fmt.Sprintf("%s is not proven; run sshure adopt %s", key.Public.Fingerprint(), name))
+		work = append(work, fmt.Sprintf("%s is not proven; repeat the command, or run sshure adopt %s", key.Public.Fingerprint(), name))
 	}
 	for _, key := range r.In(keyring.Retiring) {
-		work = append(work, fmt.Sprintf("%s may still log in; run sshure adopt %s", key.Public.Fingerprint(), name))
+		work = append(work, fmt.Sprintf("%s may still log in; repeat the command, or run sshure adopt %s", key.Public.Fingerprint(), name))
 	}
 	if b := r.Bootstrap; b != nil && b.State == keyring.Retiring {
 		work = append(work, fmt.Sprintf("the bootstrap key %s may still log in; run sshure adopt --retire %s", b.Public.Fingerprint(), name))

@@ -104,8 +104,11 @@ func (p *plan) describeNames(ctx context.Context) error {
 }
 
 // plainSSH returns a client that resolves names as ssh does without flags. It
-// makes no connections, so it need not be closed.
+// is for nothing else, so it need not be closed.
 func plainSSH(client *sshure.Client) *sshure.Client {
+	if len(client.Options) == 0 {
+		return client // it has read ssh_config already
+	}
 	return &sshure.Client{ConfigFile: client.ConfigFile, Keyring: client.Keyring}
 }
 

@@ -29,10 +29,15 @@ func Reboot(ctx context.Context, conn *sshure.Conn, options RebootOptions) error
 		return bounded.Output(cmd, bounded.Short)
 	}
 	// The id is read without sudo each time: root may see more of process 1.
-	before, err := run(ctx, conn, false, "boot_id")
-	if err == nil {
-		_, err = run(ctx, conn, options.Sudo, "refuse_guarded; need_root")
+	const check = "refuse_guarded; need_root; "
+	script := check + "boot_id"
+	if options.Sudo {
+		if _, err := run(ctx, conn, true, check); err != nil {
+			return guardError(err)
+		}
+		script = "boot_id"
 	}
+	before, err := run(ctx, conn, false, script)
 	if err != nil || options.DryRun {
 		return guardError(err)
 	}
@@ -51,9 +56,10 @@ func Reboot(ctx context.Context, conn *sshure.Conn, options RebootOptions) error
 	case <-time.After(3 * time.Second):
 	case <-ctx.Done():
 	}
-	info := conn.Info()
+	info, host := conn.Info(), conn.Host()
+	host.HostKey = info.HostKey
 	again, err := waitFor(ctx, info.Interactive, func(ctx context.Context) (*sshure.Conn, error) {
-		again, err := prove(ctx, conn.Client(), conn.Host(), info.HostKey, nil, false)
+		again, err := conn.Client().LoginHost(ctx, host)
 		if err != nil {
 			return nil, err
 		}

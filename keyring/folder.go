@@ -114,8 +114,10 @@ func (f folder) writeForSSH(dir string, entry Entry) error {
 			continue
 		}
 		// The public half is a convenience that ssh does without, so it is not synced.
-		err := os.WriteFile(path+".pub", []byte(key.Public.String()+" sshure\n"), 0o600)
-		if err = errors.Join(err, durable.WriteFile(path, *key.private, 0o600)); err != nil {
+		if err := os.WriteFile(path+".pub", []byte(key.Public.String()+" sshure\n"), 0o600); err != nil {
+			return err
+		}
+		if err := durable.WriteFile(path, *key.private, 0o600); err != nil {
 			return err
 		}
 	}
@@ -124,7 +126,10 @@ func (f folder) writeForSSH(dir string, entry Entry) error {
 			return err
 		}
 	}
-	return errors.Join(writeChanged(filepath.Join(dir, configName), config), writeChanged(f.Locate(configName), topConfig(f)))
+	if err := writeChanged(filepath.Join(dir, configName), config); err != nil {
+		return err
+	}
+	return writeChanged(f.Locate(configName), topConfig(f))
 }
 
 func writeChanged(path, text string) error {

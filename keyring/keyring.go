@@ -21,10 +21,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -143,6 +145,8 @@ func (k *Keyring) Update(ctx context.Context, ref Ref, change func(*Record) erro
 		}
 		if err = k.apply(ctx, r, change); err == nil {
 			return r, nil
+		} else if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+			return nil, fmt.Errorf("the state in %s cannot be written: %w", k, err)
 		} else if !errors.Is(err, ErrConflict) {
 			return nil, err
 		}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/access"
-	"github.com/sshure/sshure/internal/escape"
 )
 
 // An Action says how far a deploy goes.
@@ -105,15 +104,19 @@ type deploy struct {
 	result     Result
 }
 
+func newDeploy(conn *sshure.Conn, system *System, options Options) (*deploy, error) {
+	options.Action = cmp.Or(options.Action, Switch)
+	return &deploy{Options: options, System: system, host: host{conn, options.Sudo}, name: "sshure-" + strings.ToLower(rand.Text()[:12])}, options.Validate()
+}
+
 // Deploy puts system on conn's host. Its errors are those of [access.Guard], and
 // [ErrShutOut]. After a rollback the running system, the profile and the boot
 // default are all the old ones.
 func Deploy(ctx context.Context, conn *sshure.Conn, system *System, options Options) (Result, error) {
-	if err := options.Validate(); err != nil {
-		return Result{}, err
+	d, err := newDeploy(conn, system, options)
+	if err == nil {
+		err = d.run(ctx)
 	}
-	d := &deploy{Options: options, System: system, host: host{conn, options.Sudo}}
-	err := d.run(ctx)
 	return d.result, err
 }
 
@@ -121,23 +124,17 @@ func Deploy(ctx context.Context, conn *sshure.Conn, system *System, options Opti
 // After a [Test], it goes back to the profile's system. It never goes forward, as to
 // a generation that awaits its boot.
 func Rollback(ctx context.Context, conn *sshure.Conn, options Options) (Result, error) {
-	if err := options.Validate(); err != nil {
-		return Result{}, err
+	d, err := newDeploy(conn, new(System), options)
+	if err == nil {
+		d.generation, d.Path, err = d.host.previous(ctx)
 	}
-	d := &deploy{Options: options, System: new(System), host: host{conn, options.Sudo}}
-	out, err := d.host.call(ctx, nil, "previous")
-	if err != nil {
-		return Result{}, err
+	if err == nil {
+		err = d.run(ctx)
 	}
-	if d.generation, d.Path, _ = strings.Cut(strings.TrimSpace(out), " "); d.Path == "" || d.Path != escape.Line(d.Path) {
-		return Result{}, fmt.Errorf("generation %s is not in the host's store", escape.Line(d.generation))
-	}
-	err = d.run(ctx)
 	return d.result, err
 }
 
 func (d *deploy) run(ctx context.Context) (err error) {
-	d.Action, d.name = cmp.Or(d.Action, Switch), "sshure-"+strings.ToLower(rand.Text()[:12])
 	d.facts, err = d.host.survey(ctx, d.System)
 	if err == nil && d.facts["unsynced"] != nil && d.facts.one("user") == "0" && !d.isRehearsal() {
 		d.say("checking the paths that came before the last boot")

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -63,6 +64,14 @@ func (f facts) one(name string) string { return strings.Join(f[name], " ") }
 func (h host) survey(ctx context.Context, system *System) (facts, error) {
 	out, err := h.call(ctx, strings.NewReader(strings.Join(system.closure, "\n")), "survey", system.Path)
 	return parseFacts(out, ""), err
+}
+
+func (h host) previous(ctx context.Context) (generation, system string, err error) {
+	out, err := h.call(ctx, nil, "previous")
+	if generation, system, _ = strings.Cut(escape.Line(strings.TrimSpace(out)), " "); err == nil && system == "" {
+		err = fmt.Errorf("generation %s is not in the host's store", generation)
+	}
+	return generation, system, err
 }
 
 func (h host) health(ctx context.Context) (running string, failedUnits []string, err error) {

@@ -15,19 +15,22 @@ survey() {
 	[ -z "$missing" ] || echo "$missing" | sed 's/^/missing /'
 }
 
+# on_trial succeeds if the running system was activated over the profile's. It
+# differs from that too if the profile awaits its boot, or an older entry was booted.
+on_trial() {
+	case $(readlink "$LAST") in "test:$now") return 0 ;; "boot:$chosen") return 1 ;; esac
+	! for each in $older; do resolve "$PROFILE-$each-link"; done | grep -qxF "$now"
+}
+
 # previous prints the generation before the present one, and its system. After
-# an activation that left the profile alone, that is the profile's own. An older
-# generation runs for other reasons too: the present one awaits its boot, or was
-# passed over in the boot menu.
+# an activation that left the profile alone, that is the profile's own.
 previous() {
-	present=$(generation) now=$(running)
-	[ -n "$present" ] || fail "the host has no system profile"
-	number=$present
-	older=$(generations | sed "/^$present\$/,\$d")
-	if [ "$now" = "$(resolve "$PROFILE")" ] || { [ "$now" != "$(resolve "$TESTED")" ] &&
-		for each in $older; do resolve "$PROFILE-$each-link"; done | grep -qxF "$now"; }; then
+	number=$(generation) now=$(running) chosen=$(resolve "$PROFILE")
+	[ -n "$number" ] || fail "the host has no system profile"
+	older=$(generations | sed "/^$number\$/,\$d")
+	if [ "$now" = "$chosen" ] || ! on_trial; then
+		[ -n "$older" ] || fail "no generation is older than $number"
 		number=$(echo "$older" | tail -n 1)
-		[ -n "$number" ] || fail "no generation is older than $present"
 	fi
 	echo "$number $(resolve "$PROFILE-$number-link")"
 }

@@ -4,8 +4,8 @@
 PROFILE=/nix/var/nix/profiles/system
 ROOTS=/nix/var/nix/gcroots
 KEYS=/run/keys
-# This links to the system of the last deploy, if that left the profile alone.
-TESTED=/run/sshure-tested
+# This links to "MODE:SYSTEM" of the last deploy of this boot.
+LAST=/run/sshure-last-deploy
 UNSYNCED=/nix/var/nix/sshure-unsynced
 PATH=$PATH:/run/current-system/sw/bin:/nix/var/nix/profiles/default/bin
 

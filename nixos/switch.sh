@@ -77,7 +77,7 @@ commit() {
 		# A reset since the proof has brought the old system back.
 		[ "$(running)" = "$SYSTEM" ] || { : >"$ACTIVATED" && switch_to "$SYSTEM" test; } || exit
 	fi
-	if [ "$MODE" = test ]; then ln -sfn "$SYSTEM" "$TESTED"; else rm -f "$TESTED"; fi
+	ln -sfn "$MODE:$SYSTEM" "$LAST"
 	clean_up
 }
 

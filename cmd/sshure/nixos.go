@@ -49,9 +49,6 @@ type nixosFlags struct {
 	actions map[string]nixos.Action // by the flag that asks for each
 }
 
-// buildOnly is the action that stops before any host is reached.
-const buildOnly nixos.Action = "build-only"
-
 func (f *nixosFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.actions = map[string]nixos.Action{}
@@ -92,11 +89,7 @@ func (f *nixosFlags) parse(a *app, cmd *cobra.Command) error {
 		}
 		f.Secrets[name] = content
 	}
-	options := f.Options
-	if options.Action == buildOnly {
-		options.Action = ""
-	}
-	if err := options.Validate(); err != nil {
+	if err := f.Validate(); err != nil {
 		return badInput(err)
 	}
 	return checkChange(cmd, access.Change{Apply: access.Line(":"), Within: f.Within, Limit: f.Limit, NewPort: f.NewPort})
@@ -186,10 +179,10 @@ names one as in .#web.`,
 			if err != nil {
 				return badInput(err)
 			}
-			if f.Action == buildOnly {
+			if buildOnly, _ := cmd.Flags().GetBool("build-only"); buildOnly {
 				view := report.View[nixos.Result]{Text: func(r nixos.Result) string { return r.Path }}
 				return eachHost(ctx, a, hosts, view, func(_ context.Context, host sshure.Host) (nixos.Result, error) {
-					return nixos.Result{Action: buildOnly, Path: systems[host.Name].Path}, nil
+					return nixos.Result{Action: "build-only", Path: systems[host.Name].Path}, nil
 				})
 			}
 			return f.run(ctx, a, hosts, func(ctx context.Context, conn *sshure.Conn, options nixos.Options) (nixos.Result, error) {
@@ -200,7 +193,7 @@ names one as in .#web.`,
 	cmd.Flags().StringVar(&flake, "flake", "", "build the system from the flake `REF`")
 	cmd.Flags().StringVar(&path, "system", "", "deploy the built system at `PATH`")
 	f.addTo(cmd)
-	f.addAction(cmd, "build-only", buildOnly, "stop after the build")
+	f.addAction(cmd, "build-only", "", "stop after the build")
 	f.addAction(cmd, "copy-only", nixos.CopyOnly, "stop after the copy")
 	return takesDryRun(cmd)
 }

@@ -139,6 +139,10 @@ func TestActions(t *testing.T) {
 	s.sshure("ok", "nixos rollback", "box")
 	s.whole(s.first)
 	s.deploy("ok", next)
+	s.host.Run(`ln -sfn "$1" /run/current-system`, s.first) // as after a boot of the older entry
+	s.sshure("ok", "nixos rollback", "box")
+	s.whole(s.first)
+	s.deploy("ok", next)
 	t.Log("it does go forward after a test of the older system")
 	s.deploy("ok", s.first, "--test")
 	s.sshure("ok", "nixos rollback", "box")

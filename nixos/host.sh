@@ -56,6 +56,9 @@ wiped_at_boot() {
 	[ "$(stat -f -c %T / "$folder" | grep -cx tmpfs)" = 2 ]
 }
 
+# declared FILE prints it if it comes from the running system.
+declared() { [ ! -e "$(running)$1" ] || echo "$1"; }
+
 # lasting FILE... prints those that a boot would keep.
 lasting() { for file; do wiped_at_boot "$file" || echo "$file"; done; }
 

@@ -90,7 +90,9 @@ func (d *deploy) futureConfig(ctx context.Context, present sshd.Config) (sshd.Co
 			return config, err
 		}
 		if _, kept := files[present.Main]; !kept && len(asked) == 0 && d.Action == Boot {
-			return config, refusal(sshure.ConnectionRefused, "it has no "+present.Main, "services.openssh.enable = true;")
+			if declared, err := d.host.call(ctx, nil, "declared", present.Main); err != nil || declared != "" {
+				return config, cmp.Or(err, refusal(sshure.ConnectionRefused, "it drops "+present.Main, "services.openssh.enable = true;"))
+			}
 		}
 		maps.Copy(config.Files, files)
 		asked = append(asked, wanted...)

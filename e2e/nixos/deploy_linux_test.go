@@ -112,6 +112,14 @@ func TestSystemsThatWouldShutUsOut(t *testing.T) {
 	cured := s.build("cured", "declaredOnly=yes", "key="+key)
 	s.deploy("ok", cured)
 	s.whole(cured)
+
+	t.Log("an sshd that is set up outside the systems is not theirs to drop")
+	outside := s.build("outside", "withoutSshd=yes", "key="+key)
+	s.deploy("ok", outside, "--copy-only")
+	s.host.Run(`cp --remove-destination "$(readlink -f /etc/ssh/sshd_config)" /etc/ssh/sshd_config; ln -sfn "$1" /run/current-system`, outside)
+	next := s.build("next", "withoutSshd=yes", "key="+key)
+	s.deploy("ok", next, "--boot")
+	s.expect(outside, next, next)
 }
 
 // The managed key gets in first, and is not the only one that we hold.

@@ -65,11 +65,12 @@ func (s *source) Read(p []byte) (int, error) {
 // compressible guesses whether a tar of the items would shrink enough to save a
 // round trip, from a sample in its middle.
 func (p *plan) compressible(items ...item) bool {
-	const firstWindow, mostlyHeader = 14 << 10, 8 << 10
+	// TCP sends firstWindow at once, and up to smallFile headers are a tenth of a tar.
+	const firstWindow, smallFile = 14 << 10, 16 << 10
 	size := tarSize(items...)
 	half := split(items, size/2, func(it item) int64 { return tarSize(it) })[0]
 	it := half[len(half)-1]
-	if tarSize(it) < mostlyHeader || size < firstWindow {
+	if tarSize(it) < smallFile || size < firstWindow {
 		return size >= firstWindow
 	}
 	file, err := openLocal(p.from.path(it.from))

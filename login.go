@@ -89,6 +89,9 @@ func (c *Client) loginByRoute(ctx context.Context, t *Target) (*link, error) {
 func (h *hop) makeRoom() bool {
 	var skip []ssh.PublicKey
 	displaced, waiting := 0, false
+	if h.evidence.Exhausted { // The limit was ours, so ssh would have gone on with them all.
+		displaced = len(h.evidence.Offers)
+	}
 	for _, o := range h.evidence.Offers {
 		switch {
 		case o.Identity == nil:

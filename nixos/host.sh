@@ -19,18 +19,22 @@ survey() {
 # differs from that too if the profile awaits its boot, or an older entry was booted.
 on_trial() {
 	case $(readlink "$LAST") in "test:$now") return 0 ;; "boot:$chosen") return 1 ;; esac
-	! for each in $older; do resolve "$PROFILE-$each-link"; done | grep -qxF "$now"
+	[ -z "$ran" ]
 }
 
 # previous prints the generation before the present one, and its system. After
-# an activation that left the profile alone, that is the profile's own.
+# an activation that left the profile alone, that is the profile's own. Where an
+# older generation is running, it is that one.
 previous() {
-	number=$(generation) now=$(running) chosen=$(resolve "$PROFILE")
+	number=$(generation) now=$(running) chosen=$(resolve "$PROFILE") ran=''
 	[ -n "$number" ] || fail "the host has no system profile"
 	older=$(generations | sed "/^$number\$/,\$d")
+	[ "$now" = "$chosen" ] || for each in $older; do
+		[ "$(resolve "$PROFILE-$each-link")" != "$now" ] || ran=$each
+	done
 	if [ "$now" = "$chosen" ] || ! on_trial; then
 		[ -n "$older" ] || fail "no generation is older than $number"
-		number=$(echo "$older" | tail -n 1)
+		number=${ran:-$(echo "$older" | tail -n 1)}
 	fi
 	echo "$number $(resolve "$PROFILE-$number-link")"
 }

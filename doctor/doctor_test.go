@@ -237,7 +237,6 @@ func TestACertificateThatTheSystemsSSHUsedMustLastToo(t *testing.T) {
 	server := sshuretest.NewSSHD(t, sshuretest.Config{UserCA: ca, Lines: []string{"KexAlgorithms sntrup761x25519-sha512@openssh.com"}})
 	cert := ca.Issue(t, key, ssh.Certificate{ValidPrincipals: []string{"alice"}, ValidBefore: uint64(time.Now().Add(30 * time.Minute).Unix())})
 	report, err := check(t, server, doctor.Options{}, []string{"valid:2h"}, "IdentityFile "+key.Path, "CertificateFile "+cert.Path)
-	t.Log(err, report.Info.SystemSSH, report.Info.Attempts)
 	if report.Info.SystemSSH == "" || !errors.Is(err, sshure.CertificateExpired) {
 		t.Errorf("%v: %+v", err, report)
 	}

@@ -8,14 +8,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/sshure/sshure/sshuretest"
 )
@@ -23,26 +18,11 @@ import (
 // records holds the data of the SSHFP records (RFC 4255) for the first label of each name.
 type records map[string][][]byte
 
-// withDNS moves the test, and the programs that it starts from now on, into a network of
-// their own. There the host's resolver is one that has these records, and says that they
-// are signed unless the name starts with "unsigned".
+// withDNS is [ownNetwork] where the host's resolver is one that has these records, and
+// says that they are signed unless the name starts with "unsigned".
 func withDNS(t *testing.T, host *sshuretest.SSHD, zone records) {
 	host.Run(`rm -f /etc/resolv.conf; printf 'nameserver 127.0.0.1\noptions edns0 trust-ad\n' >/etc/resolv.conf`)
-	runtime.LockOSThread()
-	outer, err := os.Open("/proc/thread-self/ns/net")
-	if err == nil {
-		err = unix.Unshare(unix.CLONE_NEWNET)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		defer outer.Close()
-		if unix.Setns(int(outer.Fd()), unix.CLONE_NEWNET) == nil {
-			runtime.UnlockOSThread()
-		}
-	})
-	sshuretest.Run(t, exec.Command(sshuretest.Program(t, "ip"), "link", "set", "lo", "up"))
+	ownNetwork(t)
 	server, err := net.ListenPacket("udp", "127.0.0.1:53")
 	if err != nil {
 		t.Fatal(err)

@@ -31,9 +31,12 @@ func TestFlagsAgreeWithSSH(t *testing.T) {
 		// Each of these is refused.
 		"", "-1 web", "-j web", "--json web", "web -p", "-p 0 web", "-l a;b web", "a;b", "@web", "ssh://web/x", "-s web", "-N -s web x", "-f web",
 		"-J a -J b web", "-o ProxyCommand=x -J a web", "-J a;b web", "-L 1 web", "-L 0:h:1 web", "-D h:1:2 web", "-W h web", "-W a:1 -W b:2 web",
-		"-c nope web", "-e ab web", "-o Nope=1 web", "-o Host=x web", "-o RemoteCommand=a web b", "-F /missing web",
+		"-c nope web", "-e ab web", "-o Nope=1 web", "-o Host=x web", "-o RemoteCommand=a web b", "-F /missing web", "-F '' web",
 	} {
-		args := append([]string{"-G"}, strings.Fields(line)...)
+		args := []string{"-G"}
+		for word := range strings.FieldsSeq(line) {
+			args = append(args, strings.Trim(word, "'"))
+		}
 		theirs := sshuretest.Run(t, home.Command(oracle, append([]string{"-F", home.Config}, args...)...))
 		ours := testbin.Run(t, home, "ssh", args...)
 		want, got := settings(theirs), settings(ours)
@@ -125,5 +128,15 @@ func TestHandOverNeverComesBack(t *testing.T) {
 	}
 	if result := run("-C", "web", "exit 3"); result.Code != 3 {
 		t.Errorf("a flag that only saves time: %v", result)
+	}
+}
+
+func TestNoHomeIsNotTheWorkingFolder(t *testing.T) {
+	t.Parallel()
+	host := sshuretest.NewSSHD(t, sshuretest.Config{Setup: "mkdir -p /srv/checkout/.ssh; echo Port 7 >/srv/checkout/.ssh/config; chmod -R a+rX /srv/checkout"})
+	got := host.Run(`install "$1" /srv/sshure; cd /srv/checkout
+		setpriv --reuid 4242 --regid 4242 --clear-groups env -i USER=job SSHURE_STATE=/srv/state /srv/sshure ssh -G web`, copyBinary(t, sshuretest.TempDir(t)))
+	if !strings.Contains(got, "\nport 22\n") {
+		t.Errorf("got\n%s", got)
 	}
 }

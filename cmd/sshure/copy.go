@@ -35,7 +35,7 @@ func splitPaths(cmd *cobra.Command, args []string) (hosts []string, src, dst str
 	}
 	for _, host := range hosts { // Written as for scp, DST would make a folder of that name.
 		if strings.HasPrefix(paths[0], host+":") || strings.HasPrefix(paths[1], host+":") {
-			return nil, "", "", badUsage("SRC and DST are plain paths: leave out %q", host+":")
+			return nil, "", "", badUsage("SRC and DST are plain paths: leave out %q, or write ./ before a name that starts so", host+":")
 		}
 	}
 	return hosts, paths[0], paths[1], nil

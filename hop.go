@@ -16,7 +16,9 @@ import (
 	"github.com/sshure/sshure/internal/hostkey"
 	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
+	"github.com/sshure/sshure/internal/pubkey"
 	"github.com/sshure/sshure/internal/transport"
+	"github.com/sshure/sshure/keyring"
 	"github.com/sshure/sshure/sshconfig"
 )
 
@@ -57,18 +59,42 @@ func (c *Client) newHop(ctx context.Context, t *Target) (h *hop, err error) {
 	if h.check, err = c.hostKeys.For(ctx, t.Settings, options); err != nil {
 		return nil, err
 	}
-	for _, key := range t.keys {
+	h.ours = managed(t.keys)
+	for _, signer := range t.host.Signers {
+		h.ours = append(h.ours, identity.FromSigner(identity.Memory, identity.Describe(signer.PublicKey(), ""), signer))
+	}
+	return h, nil
+}
+
+func managed(keys []keyring.Candidate) []*identity.Identity {
+	var ids []*identity.Identity
+	for _, key := range keys {
 		id := &identity.Identity{Kind: identity.Managed, Name: key.Source, Err: key.Err}
 		if key.Err == nil {
 			id = identity.FromSigner(identity.Managed, key.Source, key.Signer)
 		}
 		id.Archived = key.Archived
-		h.ours = append(h.ours, id)
+		ids = append(ids, id)
 	}
-	for _, signer := range t.host.Signers {
-		h.ours = append(h.ours, identity.FromSigner(identity.Memory, identity.Describe(signer.PublicKey(), ""), signer))
+	return ids
+}
+
+// keysAt finds the managed keys of a machine that has changed both its name and its
+// address, by the host key that it has proved.
+func (h *hop) keysAt(ctx context.Context, hostKey ssh.PublicKey) []*identity.Identity {
+	if h.client.state == nil {
+		return nil
 	}
-	return h, nil
+	keys, err := h.client.state.KeysAt(ctx, h.Settings.User, keyring.PublicKeyOf(pubkey.Plain(hostKey)))
+	if err != nil {
+		keys = []keyring.Candidate{{Source: h.client.state.String(), Err: err}}
+	}
+	return managed(slices.DeleteFunc(keys, func(key keyring.Candidate) bool { return h.looksUp(key.Source) }))
+}
+
+// looksUp reports whether the host's name or address leads to a managed key.
+func (h *hop) looksUp(source string) bool {
+	return slices.ContainsFunc(h.keys, func(key keyring.Candidate) bool { return key.Source == source })
 }
 
 // attempt makes one connection, within the budget and the time limit.

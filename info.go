@@ -9,6 +9,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshure/sshure/internal/escape"
+	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/internal/login"
 )
 
@@ -67,6 +68,8 @@ func (h *hop) keyWarnings(o *login.Offer, failures int) (warnings []string) {
 	}
 	if id.Archived && h.host.OnlyKey == nil {
 		warnings = append(warnings, "only an archived key got in, so the host may have been restored or rolled back: run sshure rotate "+h.words())
+	} else if id.Kind == identity.Managed && h.host.OnlyKey == nil && !h.looksUp(id.Name) {
+		warnings = append(warnings, "only its host key led to the managed key, so plain ssh has none for this name: run sshure adopt "+h.words())
 	}
 	return warnings
 }

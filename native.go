@@ -71,12 +71,13 @@ func (h *hop) loginConfig() login.Config {
 			err := h.check.Verify(remote, key)
 			return h.check.Suspect(), err
 		},
-		Keys:    h.sources(),
-		Only:    h.host.OnlyKey,
-		Probe:   h.host.Probe,
-		Skip:    h.skip,
-		Foreign: h.methodNeedsSSH,
-		HaveSSH: func() bool { return systemSSH() != "" },
+		Keys:     h.sources(),
+		LastKeys: h.keysAt,
+		Only:     h.host.OnlyKey,
+		Probe:    h.host.Probe,
+		Skip:     h.skip,
+		Foreign:  h.methodNeedsSSH,
+		HaveSSH:  func() bool { return systemSSH() != "" },
 		OnReady: func(e *login.Evidence) {
 			h.trace.Handshake(name, Handshake{escape.Line(e.Version), e.Key, e.Algorithms, escapeAll(e.Methods), time.Since(start)})
 		},

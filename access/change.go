@@ -37,7 +37,8 @@ type change struct {
 	record  *keyring.Record
 	files   *keyFiles // holds the login that is kept throughout
 	hostKey ssh.PublicKey
-	login   sshure.Attempt // what got that login in
+	login   sshure.Attempt        // what got that login in
+	inherit func(*keyring.Record) // is made by the first update
 
 	key      keyring.Key     // the managed key to end with; none when revoking
 	survivor ssh.PublicKey   // the proven way in that stays; nil for a password
@@ -66,6 +67,9 @@ func (c *change) update(ctx context.Context, edit func(*keyring.Record)) error {
 		}
 		if !fresh {
 			return fmt.Errorf("%w: another controller has just changed this host; run the command again", ErrBusy)
+		}
+		if !c.claimed {
+			c.inherit(r)
 		}
 		edit(r)
 		return nil

@@ -199,7 +199,7 @@ func Verdict(ctx context.Context, conn *sshure.Conn, sudo bool) (Outcome, error)
 	g := newGuardRun(conn, Change{Sudo: sudo})
 	g.onlooker = true
 	defer g.drop()
-	g.warnings = follow(ctx, conn)()
+	g.warnings = follow(ctx, conn)
 	if err := g.recall(ctx); err != nil {
 		return Outcome{Warnings: g.warnings}, err
 	}

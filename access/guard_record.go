@@ -15,13 +15,12 @@ import (
 // remember records the armed guard, so that its new route is known whenever
 // this process dies. A guard that moves nothing is safe without a record.
 func (g *guardRun) remember(ctx context.Context) error {
-	updateRoutes := follow(ctx, g.first)
 	err := g.settleEarlier(ctx)
 	if err == nil {
 		err = g.record(ctx)
 	}
 	if err == nil {
-		g.warnings = append(g.warnings, updateRoutes()...)
+		g.warnings = append(g.warnings, follow(ctx, g.first)...)
 	}
 	if err != nil && g.route != nil {
 		return fmt.Errorf("the new route cannot be saved: %w", err)
@@ -30,20 +29,11 @@ func (g *guardRun) remember(ctx context.Context) error {
 }
 
 func (g *guardRun) record(ctx context.Context) error {
-	client, host := g.first.Client(), g.first.Host()
 	ring, record, err := g.stored(ctx)
 	if err != nil {
 		return err
 	}
-	target, err := client.Resolve(ctx, host)
-	if err != nil {
-		return err
-	}
-	name, err := describe(ctx, plainSSH(client), record, host.Name, target)
-	if err != nil {
-		return err
-	}
-	inherit, err := inheritance(ctx, ring, record, target.Ref, acceptedKey(g.first.Info()))
+	note, err := sighting(ctx, ring, record, g.first)
 	if err != nil {
 		return err
 	}
@@ -52,8 +42,7 @@ func (g *guardRun) record(ctx context.Context) error {
 		open.Route = *g.route
 	}
 	return g.update(ctx, func(r *keyring.Record) error {
-		inherit(r)
-		r.AddName(name)
+		note(r)
 		r.Guard = &open
 		return nil
 	})

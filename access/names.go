@@ -1,16 +1,15 @@
 package access
 
 import (
-	"cmp"
 	"context"
 	"crypto"
 	"net"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sshure/sshure"
-	"github.com/sshure/sshure/internal/identity"
 	"github.com/sshure/sshure/keyring"
 	"github.com/sshure/sshure/sshconfig"
 )
@@ -48,30 +47,6 @@ func Import(ctx context.Context, client *sshure.Client, host sshure.Host, privat
 		return nil
 	})
 	return err
-}
-
-// inheritance returns an edit of own, which is ref's record, that takes over the
-// key of login if that belongs to the record that the host had before ssh_config
-// changed. Whoever records ref's name makes it, since the name then no longer
-// leads to that record. The record stays: it may describe a machine that this one
-// was cloned from.
-func inheritance(ctx context.Context, ring *keyring.Keyring, own *keyring.Record, ref keyring.Ref, login sshure.Attempt) (func(*keyring.Record), error) {
-	public, nothing := keyring.PublicKeyOf(login.Key), func(*keyring.Record) {}
-	if login.Kind != identity.Managed || own.Key(public) != nil {
-		return nothing, nil
-	}
-	namesake, err := ring.Namesake(ctx, ref)
-	if err != nil || namesake.Key(public) == nil {
-		return nothing, err
-	}
-	key := *namesake.Key(public)
-	if key.State != keyring.Imported {
-		key.State = keyring.Current
-	}
-	return func(r *keyring.Record) {
-		r.AddKey(key)
-		r.Bootstrap = cmp.Or(r.Bootstrap, namesake.Bootstrap)
-	}, nil
 }
 
 func (p *plan) describeNames(ctx context.Context) error {
@@ -112,6 +87,15 @@ func plainSSH(client *sshure.Client) *sshure.Client {
 	return &sshure.Client{ConfigFile: client.ConfigFile, Keyring: client.Keyring}
 }
 
+// configOf names the client's ssh_config, as [keyring.Name] does.
+func configOf(client *sshure.Client) string {
+	if client.ConfigFile == "" {
+		return ""
+	}
+	path, _ := filepath.Abs(client.ConfigFile)
+	return path
+}
+
 // describe compares target, which was asked for as typed, with where plain ssh
 // goes for the same host.
 func describe(ctx context.Context, plain *sshure.Client, record *keyring.Record, typed string, target *sshure.Target) (keyring.Name, error) {
@@ -129,7 +113,7 @@ func describe(ctx context.Context, plain *sshure.Client, record *keyring.Record,
 	if err != nil {
 		return keyring.Name{}, err
 	}
-	name := keyring.Name{Typed: typed, User: bare.Ref.User, Port: bare.Ref.Port, OwnKeys: hasOwnKeys(bare)}
+	name := keyring.Name{Typed: typed, User: bare.Ref.User, Port: bare.Ref.Port, OwnKeys: hasOwnKeys(bare), Config: configOf(plain)}
 	switch {
 	case strings.EqualFold(bare.Ref.HostName, target.Ref.HostName):
 	case strings.EqualFold(bare.Ref.HostName, parsed.Host):

@@ -23,7 +23,6 @@ import (
 type plan struct {
 	*change
 	names      []keyring.Name
-	inherit    func(*keyring.Record)
 	bootstrap  *keyring.Bootstrap // as the record is to have it
 	generators []func() (keyring.Key, error)
 	target     *keyFile
@@ -32,12 +31,10 @@ type plan struct {
 }
 
 func (c *change) plan(ctx context.Context) (*plan, error) {
-	inherit, err := inheritance(ctx, c.ring, c.record, c.ref, c.login)
-	p := &plan{change: c, inherit: inherit}
-	if err := errors.Join(err, p.describeNames(ctx)); err != nil {
+	p := &plan{change: c}
+	if err := p.describeNames(ctx); err != nil {
 		return nil, err
 	}
-	inherit(c.record)
 	if c.verb == rotate && len(c.record.Keys) == 0 {
 		return nil, errors.New("there is no managed key to rotate; run sshure adopt first")
 	}
@@ -95,7 +92,12 @@ func (p *plan) chooseOld() {
 
 	p.bootstrap = p.record.Bootstrap
 	managed := p.login.Kind == identity.Managed || p.record.Key(keyring.PublicKeyOf(p.login.Key)) != nil
-	if !managed && (p.bootstrap == nil || len(p.record.In(keyring.Current)) == 0) {
+	// A machine that was rebuilt, or has taken the address, is adopted for the first time.
+	here := machineOf(p.hostKey)
+	adopted := slices.ContainsFunc(p.record.In(keyring.Current), func(key keyring.Key) bool {
+		return cmp.Or(key.HostKey, here) == here || len(p.files.lines(key.Public.SSH())) > 0
+	})
+	if !managed && (p.bootstrap == nil || !adopted) {
 		p.bootstrap = &keyring.Bootstrap{Kind: p.login.Kind, Public: keyring.PublicKeyOf(p.login.Key), State: keyring.Current}
 		if p.login.Kind == identity.File {
 			p.bootstrap.Path, _ = filepath.Abs(p.login.Name) // without a path, the public half is saved
@@ -159,8 +161,8 @@ func (p *plan) note(key keyring.Key) func(*keyring.Record) {
 		for _, name := range p.names {
 			r.AddName(name)
 		}
-		p.inherit(r)
 		r.AddKey(key)
+		r.Key(key.Public).HostKey = machineOf(p.hostKey)
 		r.Bootstrap = p.bootstrap
 		r.TwoKeys = slices.ContainsFunc(p.files.conn.Info().Attempts, func(a sshure.Attempt) bool {
 			return a.Outcome == sshure.Accepted && a.Key != nil && !pubkey.Same(a.Key, p.login.Key)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/keyring"
+	"github.com/sshure/sshure/sshconfig"
 )
 
 // maxRoutes is how many saved routes are kept. A restored backup or an older
@@ -20,27 +21,23 @@ func prefer(r *keyring.Record, route keyring.Route) {
 	r.Routes = append([]keyring.Route{route}, others[:min(len(others), maxRoutes-1)]...)
 }
 
-// follow returns a function that brings plain ssh, which tries no second route, to
-// where conn has found the host. Call follow before the host's name is recorded,
-// and the function after. It returns warnings.
-func follow(ctx context.Context, conn *sshure.Conn) func() []string {
+// follow brings plain ssh, which tries no second route, to where conn has found the
+// host, under conn's name for it and under aliases. It returns warnings.
+func follow(ctx context.Context, conn *sshure.Conn, aliases ...alias) []string {
 	ring, err := conn.Client().State()
 	if err != nil {
-		return func() []string { return nil }
-	}
-	former, err := ring.Namesake(ctx, conn.Target().Ref)
-	return func() []string {
-		if err == nil {
-			err = preferTaken(ctx, conn, ring)
-		}
-		if err == nil && len(former.Names) > 0 {
-			err = release(ctx, conn.Client(), ring, conn.Host().Name)
-		}
-		if err != nil {
-			return []string{"plain ssh may take a route that is out of date: " + err.Error()}
-		}
 		return nil
 	}
+	err = preferTaken(ctx, conn, ring)
+	for _, a := range append([]alias{{typed: conn.Host().Name}}, aliases...) {
+		if err == nil {
+			err = release(ctx, conn, ring, a.typed)
+		}
+	}
+	if err != nil {
+		return []string{"plain ssh may take a route that is out of date: " + err.Error()}
+	}
+	return nil
 }
 
 // preferTaken prefers the route that conn took if a saved one failed before it, as
@@ -64,12 +61,23 @@ func preferTaken(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring) 
 	return err
 }
 
-// release keeps records from steering a name that leads elsewhere now, after an
-// edit of ssh_config or of an inventory. The last that it led to keeps offering
-// its keys. Those before lose the name, or they would use up MaxAuthTries.
-func release(ctx context.Context, client *sshure.Client, ring *keyring.Keyring, typed string) error {
-	// Flags may have sent this one login elsewhere.
-	plain, err := plainSSH(client).Resolve(ctx, sshure.Host{Name: typed})
+// release keeps records from steering a name that leads to conn's host now, after
+// an edit of ssh_config or of an inventory.
+func release(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, typed string) error {
+	records, err := ring.Recent(ctx)
+	if err != nil {
+		return err
+	}
+	config, ref := configOf(conn.Client()), conn.Target().Ref
+	place := func(r *keyring.Record) int {
+		return slices.IndexFunc(r.Names, func(n keyring.Name) bool { return n.Typed == typed && n.Config == config && ledTo(n, r) })
+	}
+	steers := func(r *keyring.Record) bool { return r.Names[place(r)].Left == 0 }
+	records = slices.DeleteFunc(records, func(r *keyring.Record) bool { return place(r) < 0 || unnamed(r.Ref()) == unnamed(ref) })
+	if !slices.ContainsFunc(records, steers) {
+		return nil
+	}
+	plain, err := plainSSH(conn.Client()).Resolve(ctx, sshure.Host{Name: typed})
 	if err != nil {
 		return nil //nolint:nilerr // an inventory's label, which ssh would not take either
 	}
@@ -77,21 +85,38 @@ func release(ctx context.Context, client *sshure.Client, ring *keyring.Keyring, 
 	if err != nil {
 		return err
 	}
-	records, err := ring.Recent(ctx)
-	named := func(n keyring.Name) bool { return n.Typed == typed }
+	own, err := ring.Get(ctx, ref)
+	if err != nil || unnamed(own.Ref()) != unnamed(now.Ref()) {
+		return err // flags have sent this one login elsewhere
+	}
 	records = slices.DeleteFunc(records, func(r *keyring.Record) bool {
-		return !slices.ContainsFunc(r.Names, named) || r.User != now.User || unnamed(r.Ref()) == unnamed(now.Ref())
+		// Another account keeps the name, unless it supplies an address that was given up.
+		sameServer := strings.EqualFold(r.HostName, own.HostName) && r.Port == own.Port
+		return unnamed(r.Ref()) == unnamed(own.Ref()) || r.User != own.User && (sameServer || !r.Names[place(r)].Supplied)
 	})
-	if !slices.ContainsFunc(records, func(r *keyring.Record) bool { return !r.Names[slices.IndexFunc(r.Names, named)].Left }) {
-		return err
+	if !slices.ContainsFunc(records, steers) {
+		return nil
+	}
+	if !slices.ContainsFunc(own.Names, func(n keyring.Name) bool { return n.Typed == typed && n.Left == 0 }) {
+		if typed != conn.Host().Name {
+			return nil
+		}
+		note, err := sighting(ctx, ring, own, conn)
+		if err == nil {
+			own, err = ring.Update(ctx, ref, func(r *keyring.Record) error { note(r); return nil })
+		}
+		if err != nil {
+			return err
+		}
 	}
 	for _, former := range records {
-		old := former.Names[slices.IndexFunc(former.Names, named)].Left
+		left := former.Names[place(former)].Left
+		if left == 0 || left == 1 && len(own.Live()) > 0 {
+			left++
+		}
 		_, err := ring.Update(ctx, former.Ref(), func(r *keyring.Record) error {
-			if i := slices.IndexFunc(r.Names, named); i >= 0 && old && len(now.Live()) > 0 {
-				r.Names = slices.Delete(r.Names, i, i+1)
-			} else if i >= 0 {
-				r.Names[i].Left = true
+			if i := place(r); i >= 0 {
+				r.Names[i].Left = left
 			}
 			return nil
 		})
@@ -100,4 +125,12 @@ func release(ctx context.Context, client *sshure.Client, ring *keyring.Keyring, 
 		}
 	}
 	return nil
+}
+
+// ledTo reports whether name led to r's port without a flag. Machines behind one
+// address share a name, and ssh -p tells them apart.
+func ledTo(name keyring.Name, r *keyring.Record) bool {
+	typed, _ := sshconfig.ParseTarget(name.Typed)
+	port := cmp.Or(typed.Port, name.Port)
+	return name.Supplied || port == r.Port || slices.ContainsFunc(r.Routes, func(route keyring.Route) bool { return route.Port == port && port != 0 })
 }

@@ -25,12 +25,11 @@ func (c *change) secure(ctx context.Context) error {
 	if c.verb == revoke {
 		secure = c.findSurvivor
 	}
-	updateRoutes := follow(ctx, c.files.conn)
 	if err := secure(ctx); err != nil {
 		return err
 	}
 	if !c.DryRun {
-		c.warnings = append(c.warnings, updateRoutes()...)
+		c.warnings = append(c.warnings, follow(ctx, c.files.conn, c.aliases[1:]...)...)
 	}
 	if len(c.old) == 0 || c.kept.Add(1) > maxKept {
 		c.hangUp()
@@ -55,7 +54,8 @@ func (c *change) open(ctx context.Context) (err error) {
 	c.warnings = slices.Clone(info.Warnings)
 	if info.Suspect {
 		err = errors.New("the host's key has changed, so its keys are left alone; check it, then run sshure trust --replace")
-	} else {
+	} else if c.inherit, err = inheritance(ctx, c.ring, c.record, conn); err == nil {
+		c.inherit(c.record)
 		c.files, err = survey(ctx, conn, c.Sudo, c.verb == revoke)
 	}
 	if err != nil {

@@ -61,12 +61,14 @@ func hostConfig(r *Record, dir string) (string, error) {
 		}
 		match, exact := matchLines(r, name, route, local)
 		identities, only := identityLines(r, name, dir)
-		if !name.Left {
-			block(match, routeLines(route)...)
-		}
-		block(match, identities...)
-		if only && exact != "" { // otherwise six agent keys use up MaxAuthTries before any file is tried
-			block(exact, "IdentitiesOnly yes")
+		switch name.Left {
+		case 0:
+			block(match, append(routeLines(route), identities...)...)
+			if only && exact != "" { // otherwise six agent keys use up MaxAuthTries before any file is tried
+				block(exact, "IdentitiesOnly yes")
+			}
+		case 1:
+			block(match, identities...)
 		}
 	}
 	return text.String(), nil

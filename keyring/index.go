@@ -3,7 +3,6 @@ package keyring
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,25 +18,33 @@ type pointer struct {
 	Earlier []string `json:"earlier,omitempty"`
 }
 
-// handles returns the index entries that lead to r: one for each name, and one
-// for each place that a route takes it. A name that has left may still lead here,
-// and counts if left is set.
-func (r *Record) handles(left bool) []string {
-	var handles []string
+// handles returns the index entries that lead to r: one for each name, each place
+// that a route takes it, and each machine that has had its keys. The value is
+// false for a name that has left, which goes behind the records that have it now.
+func (r *Record) handles() map[string]bool {
+	handles := map[string]bool{}
 	for _, name := range r.Names {
-		if name.Left && !left {
-			continue
+		users := []string{r.User}
+		if name.Supplied {
+			users = append(users, name.User)
 		}
-		handles = append(handles, nameHandle(name.Typed, r.User))
-		if name.Supplied && name.User != r.User {
-			handles = append(handles, nameHandle(name.Typed, name.User))
+		for _, user := range users {
+			handle := nameHandle(name.Typed, user)
+			handles[handle] = handles[handle] || name.Left == 0
 		}
 	}
 	for _, route := range r.routes() {
-		handles = append(handles, digest(r.ref().by(route).id()))
+		handles[digest(r.ref().by(route).id())] = true
+	}
+	for _, key := range r.Keys {
+		if key.HostKey != (PublicKey{}) {
+			handles[machineHandle(key.HostKey, r.User)] = true
+		}
 	}
 	return handles
 }
+
+func machineHandle(hostKey PublicKey, user string) string { return digest(hostKey.wire, user) }
 
 func nameHandle(typed, user string) string {
 	target := parseName(typed)
@@ -55,19 +62,43 @@ func (k *Keyring) follow(ctx context.Context, handle string) (ids []string, revi
 	return ids, entry.Revision, err
 }
 
-func (k *Keyring) index(ctx context.Context, handle, id string) error {
+// behind returns the records that handle leads to, the latest first, less the one
+// whose id is given.
+func (k *Keyring) behind(ctx context.Context, handle, except string) ([]*Record, error) {
+	ids, _, err := k.follow(ctx, handle)
+	var records []*Record
+	for _, id := range ids {
+		if id == except {
+			continue
+		}
+		r, err := k.load(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if r == nil {
+			continue
+		}
+		if _, leads := r.handles()[handle]; leads {
+			records = append(records, r)
+		}
+	}
+	return records, err
+}
+
+// index makes handle lead to id, as the latest or else as the earliest.
+func (k *Keyring) index(ctx context.Context, handle, id string, latest bool) error {
 	ids, revision, err := k.follow(ctx, handle)
-	if err != nil || slices.Index(ids, id) == 0 {
+	if i := slices.Index(ids, id); err != nil || i == 0 || i > 0 && !latest {
 		return err
 	}
-	ids = slices.DeleteFunc(ids, func(other string) bool { return other == id })
-	data, err := json.Marshal(pointer{id, ids[:min(len(ids), maxEarlier)]})
+	if latest {
+		ids = slices.Insert(slices.DeleteFunc(ids, func(other string) bool { return other == id }), 0, id)
+	} else {
+		ids = append(ids, id)
+	}
+	data, err := json.Marshal(pointer{ids[0], ids[1:min(len(ids), 1+maxEarlier)]})
 	if err != nil {
 		return err
 	}
-	err = k.store.Save(ctx, indexDir+"/"+handle, Entry{Data: data, Revision: revision})
-	if errors.Is(err, ErrConflict) {
-		return nil // another record took the name at the same moment, and has it
-	}
-	return err
+	return k.store.Save(ctx, indexDir+"/"+handle, Entry{Data: data, Revision: revision})
 }

@@ -76,6 +76,8 @@ type Key struct {
 	Public  PublicKey `json:"public"`
 	State   KeyState  `json:"state"`
 	Created time.Time `json:"created"`
+	// HostKey is that of the machine where the key was last seen, if it is known.
+	HostKey PublicKey `json:"host_key,omitzero"`
 
 	private *[]byte // a pointer, so that no fmt verb prints it
 	source  string

@@ -123,6 +123,12 @@ func (k *Keyring) Named(ctx context.Context, name string) (*Record, error) {
 	if err != nil || len(records) == 0 {
 		return nil, err
 	}
+	left := func(r *Record) bool {
+		return slices.ContainsFunc(r.Names, func(n Name) bool { return n.Typed == name && n.Left > 0 })
+	}
+	if present := slices.DeleteFunc(slices.Clone(records), left); len(present) > 0 {
+		records = present
+	}
 	if len(records) > 1 {
 		return nil, fmt.Errorf("%s has stood for both %s and %s; name one of them", name, records[0], records[1])
 	}
@@ -159,7 +165,7 @@ func (k *Keyring) apply(ctx context.Context, r *Record, change func(*Record) err
 	if err != nil {
 		return err
 	}
-	keys, handles := slices.Clone(r.Keys), r.handles(false)
+	keys, handles := slices.Clone(r.Keys), r.handles()
 	if err := change(r); err != nil {
 		return err
 	}
@@ -173,9 +179,9 @@ func (k *Keyring) apply(ctx context.Context, r *Record, change func(*Record) err
 	}
 	// The index goes first: an entry that leads nowhere is ignored, while a
 	// missing one would never be made up for.
-	for _, handle := range r.handles(false) {
-		if !slices.Contains(handles, handle) {
-			if err := k.index(ctx, handle, r.ref().id()); err != nil {
+	for handle, latest := range r.handles() {
+		if was, known := handles[handle]; !known || latest && !was {
+			if err := k.index(ctx, handle, r.ref().id(), latest); err != nil {
 				return err
 			}
 		}

@@ -121,6 +121,21 @@ func TestEditingTheConfigHidesNoKey(t *testing.T) {
 	offers(t, ring, edited)
 }
 
+func TestRecordsThatTakeANameAtOnceAreAllFound(t *testing.T) {
+	ring := open(t, t.TempDir())
+	t.Run("add", func(t *testing.T) {
+		for port := range 3 {
+			t.Run(fmt.Sprint(port), func(t *testing.T) {
+				t.Parallel()
+				add(t, ring, keyring.Ref{Name: web.Name, User: web.User, HostName: web.HostName, Port: 1000 + port}, keyring.Current)
+			})
+		}
+	})
+	if keys := lookup(t, ring, web).Keys; len(keys) != 3 {
+		t.Errorf("got %v", keys)
+	}
+}
+
 func TestRoutes(t *testing.T) {
 	ring := open(t, t.TempDir())
 	add(t, ring, web, keyring.Current)
@@ -136,9 +151,11 @@ func TestRoutes(t *testing.T) {
 	}{
 		{web, []keyring.Route{moved, pending}},
 		{keyring.Ref{Name: "alias", User: "root", HostName: web.HostName, Port: 2222}, []keyring.Route{pending}},
-		{keyring.Ref{Name: "web", User: "root", HostName: "198.51.100.1", Port: 22}, nil},
+		{keyring.Ref{Name: "web", User: "root", HostName: "198.51.100.1", Port: 22}, []keyring.Route{{}, moved, pending}},
+		{keyring.Ref{Name: "web", User: "root", HostName: web.HostName, Port: 22, Via: "bastion:22"}, []keyring.Route{moved, pending}},
+		{keyring.Ref{Name: "web", User: "root", HostName: web.HostName, Port: 2200}, nil},
 		{keyring.Ref{Name: "listed", User: "me", HostName: "listed", Port: 22}, []keyring.Route{supplied(2222), supplied(2223), supplied(0)}},
-		{keyring.Ref{Name: "listed", User: "root", HostName: "198.51.100.1", Port: 22}, nil},
+		{keyring.Ref{Name: "listed", User: "root", HostName: "198.51.100.1", Port: 2200}, nil},
 	} {
 		if got := lookup(t, ring, c.ref); !slices.Equal(got.Routes, c.want) || len(got.Keys) != 1 {
 			t.Errorf("%v: got %v, want one key and %v", c.ref, got, c.want)
@@ -247,7 +264,7 @@ func TestOpensVersion1(t *testing.T) {
 	}
 	for ref, routes := range map[keyring.Ref]int{
 		ref: 2,
-		{Name: "web", User: "root", HostName: "edited", Port: 22}:                     0,
+		{Name: "web", User: "root", HostName: "edited", Port: 22}:                     3,
 		{Name: "listed", User: "me", HostName: "listed", Port: 22}:                    3,
 		{Name: "new", User: "root", HostName: ref.HostName, Port: 2222, Via: ref.Via}: 1,
 	} {

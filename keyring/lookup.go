@@ -31,71 +31,89 @@ type Candidate struct {
 // editing ssh_config never hides a key. Its cost does not grow with the number
 // of records.
 func (k *Keyring) Lookup(ctx context.Context, ref Ref) (Access, error) {
-	own, namesake, err := k.find(ctx, ref)
+	own, namesakes, err := k.find(ctx, ref)
 	if err != nil {
 		return Access{}, err
 	}
-	var access Access
+	access := Access{Keys: candidates(append([]*Record{own}, namesakes...))}
 	access.Routes, _ = own.routesFor(ref)
-	seen := map[PublicKey]bool{}
-	for _, key := range slices.Concat(own.Live(), namesake.Live(), own.In(Archived), namesake.In(Archived)) {
-		if !seen[key.Public] {
-			seen[key.Public] = true
-			signer, err := key.Signer()
-			access.Keys = append(access.Keys, Candidate{signer, err, key.source, key.State == Archived})
-		}
+	if own.revision == "" && len(namesakes) > 0 {
+		access.Routes = namesakes[0].routesAfterEdit(ref)
 	}
 	return access, nil
 }
 
-// Namesake returns the record that ref's name stood for before ssh_config
-// changed. If there is none, it is empty. If there were several, it is the latest
-// with keys, given the live keys of the others in place of its bootstrap.
-func (k *Keyring) Namesake(ctx context.Context, ref Ref) (*Record, error) {
-	_, namesake, err := k.find(ctx, ref)
-	return namesake, err
+// KeysAt returns user's keys for the machine that has hostKey, whatever its name
+// and address have become.
+func (k *Keyring) KeysAt(ctx context.Context, user string, hostKey PublicKey) ([]Candidate, error) {
+	records, err := k.behind(ctx, machineHandle(hostKey, user), "")
+	for _, r := range records {
+		r.Keys = slices.DeleteFunc(r.Keys, func(key Key) bool { return cmp.Or(key.HostKey, hostKey) != hostKey })
+	}
+	return candidates(records), err
 }
 
-// find returns ref's own record and another that goes by its name. Either may
-// be empty.
-func (k *Keyring) find(ctx context.Context, ref Ref) (own, namesake *Record, err error) {
+// candidates returns each key of records once, the archived ones last.
+func candidates(records []*Record) []Candidate {
+	var live, archived []Key
+	for _, r := range records {
+		live, archived = append(live, r.Live()...), append(archived, r.In(Archived)...)
+	}
+	var list []Candidate
+	seen := map[PublicKey]bool{}
+	for _, key := range slices.Concat(live, archived) {
+		if !seen[key.Public] {
+			seen[key.Public] = true
+			signer, err := key.Signer()
+			list = append(list, Candidate{signer, err, key.source, key.State == Archived})
+		}
+	}
+	return list
+}
+
+// find returns ref's own record, which may be empty, and the others that have
+// gone by its name, the latest first.
+func (k *Keyring) find(ctx context.Context, ref Ref) (own *Record, namesakes []*Record, err error) {
 	if own, err = k.load(ctx, ref.id()); err != nil {
 		return nil, nil, err
 	}
 	handles := []string{nameHandle(ref.Name, ref.User)}
 	if own == nil {
 		handles = append(handles, digest(ref.id()))
-	} else if len(own.Live()) > 0 && slices.Contains(own.handles(false), handles[0]) {
+	} else if len(own.Live()) > 0 && own.handles()[handles[0]] {
 		handles = nil // it was adopted under this very name, which saves a remote store a round trip
 	}
-	namesake = &Record{}
 	for _, handle := range handles {
-		ids, _, err := k.follow(ctx, handle)
+		records, err := k.behind(ctx, handle, ref.id())
 		if err != nil {
 			return nil, nil, err
 		}
-		for i, id := range ids {
-			if id == ref.id() {
-				continue
-			}
-			r, err := k.load(ctx, id)
-			if err != nil {
-				return nil, nil, err
-			}
-			if r == nil || !slices.Contains(r.handles(true), handle) {
-				continue
-			}
-			switch _, same := r.routesFor(ref); {
-			case same && own == nil && i == 0:
+		for i, r := range records {
+			if _, same := r.routesFor(ref); same && own == nil && i == 0 {
 				own = r
-			case len(namesake.Keys) == 0:
-				namesake = r
-			case len(r.Live()) > 0:
-				namesake.Keys, namesake.Bootstrap = append(r.Live(), namesake.Keys...), nil
+			} else {
+				namesakes = append(namesakes, r)
 			}
 		}
 	}
-	return cmp.Or(own, &Record{User: ref.User, HostName: ref.HostName, Port: ref.Port, Via: ref.Via}), namesake, nil
+	return cmp.Or(own, &Record{User: ref.User, HostName: ref.HostName, Port: ref.Port, Via: ref.Via}), namesakes, nil
+}
+
+// routesAfterEdit returns r's routes that still make sense now that its name
+// resolves to ref, with another address or other jump hosts. Each keeps r's host
+// key, and none leads back to an address that the edit has given up.
+func (r *Record) routesAfterEdit(ref Ref) []Route {
+	if ref.User != r.User || ref.Port != r.Port {
+		return nil
+	}
+	if strings.EqualFold(ref.HostName, r.HostName) {
+		return r.routes()
+	}
+	routes := slices.DeleteFunc(slices.Clone(r.routes()), func(route Route) bool { return route.HostName != "" || route.Port == 0 })
+	if len(routes) == 0 {
+		return nil
+	}
+	return append([]Route{{}}, routes...) // it may well be another machine
 }
 
 // routes returns the saved routes, then that of an unfinished guard.

@@ -76,9 +76,12 @@ type Name struct {
 	Supplied     bool   `json:"supplied,omitempty"`
 	ProxyJump    string `json:"proxy_jump,omitempty"`
 	HostKeyAlias string `json:"host_key_alias,omitempty"`
-	// Left is set once the name has come to lead elsewhere. Plain ssh still gets
-	// the record's keys for it, but no address, user or port.
-	Left bool `json:"left,omitempty"`
+	// Config is the ssh_config that all this is about, unless it is the default.
+	Config string `json:"config,omitempty"`
+	// Left counts the times that the name has come to lead elsewhere. After one,
+	// plain ssh gets only the record's keys for it. After two it gets nothing, or
+	// they would use up MaxAuthTries.
+	Left int `json:"left,omitempty"`
 }
 
 // A Route changes where a login goes. Zero fields change nothing.

@@ -34,12 +34,15 @@ type keyQueue struct {
 
 // fill reports whether a key is waiting.
 func (h *handshake) fill() bool {
-	for len(h.queue) == 0 && h.filled < 2 {
+	for len(h.queue) == 0 && h.filled < 3 {
 		var part []*identity.Identity
-		if h.filled++; h.filled == 1 {
+		switch h.filled++; {
+		case h.filled == 1:
 			part = h.Keys.First()
-		} else {
+		case h.filled == 2:
 			part = h.Keys.Rest(h.ctx, h.binding)
+		case h.LastKeys != nil:
+			part = slices.DeleteFunc(h.LastKeys(h.ctx, h.Key), func(id *identity.Identity) bool { return id.Key != nil && h.offered(id.Key) })
 		}
 		for _, id := range part {
 			is := func(key ssh.PublicKey) bool { return pubkey.Same(key, id.Key) }

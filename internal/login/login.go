@@ -35,6 +35,8 @@ type Config struct {
 	Verify func(remote net.Addr, key ssh.PublicKey) (suspect bool, err error)
 
 	Keys *identity.Sources
+	// LastKeys, if set, is asked for more keys once those have run out.
+	LastKeys func(ctx context.Context, hostKey ssh.PublicKey) []*identity.Identity
 	// Only, if set, is the key that must be accepted.
 	Only ssh.PublicKey
 	// Probe holds keys to ask about first, and never sign with.

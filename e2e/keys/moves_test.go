@@ -1,0 +1,179 @@
+package keys
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sshure/sshure/internal/testbin"
+	"github.com/sshure/sshure/sshuretest"
+)
+
+// edit overrules what the config says of name.
+func (s site) edit(name string, lines ...string) {
+	s.home.Prepend("Include "+s.home.State+"/ssh_config", "Host "+name, strings.Join(lines, "\n"), "Host *")
+}
+
+// newPort returns another port of host.
+func (s site) newPort(host sshuretest.Host) int {
+	relay := sshuretest.NewRelay(s, host)
+	s.home.Trust(relay.KnownHost())
+	return relay.Port
+}
+
+func (s site) move(name string) { s.edit(name, fmt.Sprint("Port ", s.newPort(s.host))) }
+
+// hasOneKey checks that a single key gets in to the host, and returns its line.
+func (s site) hasOneKey() string {
+	s.Helper()
+	text := s.host.ReadFile(keyFile)
+	if strings.Count(text, "\n") != 1 {
+		s.Fatalf("the key file has:\n%s", text)
+	}
+	return text
+}
+
+func TestHostWithANewNameAndAddressIsKnownByItsKey(t *testing.T) {
+	s := newSite(t, sshuretest.Config{Lines: []string{"MaxAuthTries 2"}})
+	s.ok("adopt", "--retire", "web")
+	s.home.Setenv("SSH_AUTH_SOCK", sshuretest.NewAgent(t, newKey(t), newKey(t)).Socket)
+	s.home.Add("renamed", s.host)
+	s.move("renamed")
+	s.says(s.ok("run", "--json", "renamed", "--", "true"), "run sshure adopt")
+	s.ok("rotate", "renamed")
+	s.hasOneKey()
+	s.sshGetsIn("renamed")
+	s.sshGetsIn("web")
+}
+
+func TestBackupFromBeforeAMoveStillOpens(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.ok("adopt", "--retire", "web")
+	backup := s.host.ReadFile(keyFile)
+	s.ok("rotate", "web")
+	s.move("web")
+	s.ok("adopt", "web")
+	s.host.WriteFile(keyFile, backup, 0o600)
+	s.says(s.ok("run", "--json", "web", "--", "true"), "archived")
+	s.sshGetsIn("web")
+}
+
+func TestRotationAfterMovingBackRemovesTheOldKey(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.ok("adopt", "--retire", "web")
+	s.move("web")
+	s.ok("rotate", "web")
+	before := s.hasOneKey()
+	s.edit("web", fmt.Sprint("Port ", s.host.Port))
+	s.ok("rotate", "web")
+	if s.hasOneKey() == before {
+		t.Error("the key is the same")
+	}
+	s.sshGetsIn("web")
+}
+
+func TestRescueKeyAndConsentOutlastAMove(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.home.Setenv("SSHURE_STATE", "")
+	s.ok("adopt", "web")
+	s.move("web")
+	s.fails(1, "--yes", "revoke", "web", "--key", s.host.Key.Fingerprint())
+	s.ok("adopt", "web", "--rescue-key", s.host.Key.Path+".pub")
+	s.move("web")
+	s.says(s.ok("adopt", "--retire", "--yes", "web"), "rescue key too")
+}
+
+func TestExportKeepsANameThatHasLeft(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.ok("adopt", "--retire", "web")
+	s.move("web")
+	s.fails(1, "no guard", "guard", "web")
+	backup := filepath.Join(t.TempDir(), "backup")
+	s.ok("state export", backup)
+	s.move("web")
+	s.ok("run", "--state", backup, "web", "--", "true")
+}
+
+func TestMachinesBehindOneAddressKeepTheirName(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.ok("adopt", "--retire", "web")
+	var ports []string
+	for range 3 {
+		other := sshuretest.NewSSHD(t, sshuretest.Config{})
+		s.home.Trust(other.KnownHost())
+		ports = append(ports, fmt.Sprint(other.Port))
+		s.ok("adopt", "--retire", "-p", fmt.Sprint(other.Port), "-i", other.Key.Path, "web")
+	}
+	for _, port := range ports {
+		s.sshGetsIn("-p", port, "web")
+	}
+	s.move("web")
+	s.ok("run", "web", "--", "true")
+}
+
+func TestAnotherConfigLeavesTheNameAlone(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.ok("adopt", "--retire", "web")
+	for range 2 {
+		other := sshuretest.NewHome(t)
+		other.Add("web", sshuretest.NewSSHD(t, sshuretest.Config{}))
+		testbin.OK(t, other, "adopt", "--state", s.home.State, "web")
+	}
+	s.sshGetsIn("web")
+}
+
+func TestRebuiltMachineHasABootstrapKeyOfItsOwn(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.ok("adopt", "--retire", "web")
+	provisioning := newKey(t)
+	s.host.Run(`cd /etc/ssh; for key in $(sed -n 's/^HostKey //p' sshd_config); do rm "$key"; ssh-keygen -q -t ed25519 -N '' -f "$key"; done`)
+	s.host.WriteFile(keyFile, provisioning.Authorized(), 0o600)
+	s.host.Restart()
+	s.home.WriteFile(".ssh/known_hosts", "")
+	s.ok("adopt", "--retire", "--accept-new", "-i", provisioning.Path, "web")
+	s.fileIs(keyFile, s.line())
+}
+
+func TestNameThatWentToAnotherMachineCostsTheAgentNothing(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.ok("adopt", "--retire", "web")
+	other := sshuretest.NewSSHD(t, sshuretest.Config{})
+	s.home.Setenv("SSH_AUTH_SOCK", sshuretest.NewAgent(t, other.Key).Socket)
+	s.edit("web", fmt.Sprint("Port ", s.newPort(other)))
+	s.fails(1, "no guard", "guard", "web")
+	s.sshGetsIn("web")
+	s.ok("state forget", "web")
+}
+
+func TestInventoryChangesTheUserAndTheAddress(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.home.Append("Host pve1 127.0.0.1", "IdentityFile none")
+	other := sshuretest.NewSSHD(t, sshuretest.Config{Accounts: []sshuretest.Account{{Name: "bob", Keys: []*sshuretest.Key{newKey(t)}}}})
+	s.home.Trust(other.KnownHost())
+	for _, host := range []*sshuretest.SSHD{s.host, other} {
+		inventory := s.home.WriteFile("hosts.yml", fmt.Sprintf("hosts:\n  pve1: {address: 127.0.0.1, port: %d, user: %s, identity_file: %s}\n", host.Port, host.User, host.Key.Path))
+		s.ok("adopt", "--retire", "--inventory", inventory, "all")
+		s.says(s.home.SSH("pve1", "id -un").Stdout, host.User)
+	}
+}
+
+func TestSavedPortOutlastsAnEdit(t *testing.T) {
+	for name, lines := range map[string][]string{"a bastion": {"ProxyJump bastion"}, "an address": {"HostName localhost"}} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, sshuretest.Config{})
+			s.home.Add("bastion", sshuretest.NewSSHD(t, sshuretest.Config{}))
+			old := sshuretest.NewRelay(t, s.host)
+			s.home.Trust(old.KnownHost())
+			s.edit("web", fmt.Sprint("Port ", old.Port))
+			s.ok("adopt", "--retire", "web")
+			s.ok("guard", "web", "--new-port", fmt.Sprint(s.host.Port), "--", "true")
+			old.Down()
+			s.edit("web", lines...)
+			for _, verb := range []string{"keys", "rotate", "rotate"} {
+				s.ok(verb, "web")
+				s.sshGetsIn("web")
+			}
+		})
+	}
+}

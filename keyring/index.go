@@ -1,6 +1,7 @@
 package keyring
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -63,7 +64,8 @@ func (k *Keyring) follow(ctx context.Context, handle string) (ids []string, revi
 }
 
 // behind returns the records that handle leads to, the latest first, less the one
-// whose id is given.
+// whose id is given. One that no longer has the handle is empty: it keeps its place,
+// or a name would go back to the machine that it has left.
 func (k *Keyring) behind(ctx context.Context, handle, except string) ([]*Record, error) {
 	ids, _, err := k.follow(ctx, handle)
 	var records []*Record
@@ -75,12 +77,11 @@ func (k *Keyring) behind(ctx context.Context, handle, except string) ([]*Record,
 		if err != nil {
 			return nil, err
 		}
-		if r == nil {
-			continue
+		r = cmp.Or(r, &Record{})
+		if _, leads := r.handles()[handle]; !leads {
+			r = &Record{}
 		}
-		if _, leads := r.handles()[handle]; leads {
-			records = append(records, r)
-		}
+		records = append(records, r)
 	}
 	return records, err
 }

@@ -136,6 +136,28 @@ func TestRecordsThatTakeANameAtOnceAreAllFound(t *testing.T) {
 	}
 }
 
+func TestNameThatHasLeft(t *testing.T) {
+	ring, copied := open(t, t.TempDir()), open(t, t.TempDir())
+	rebuilt, bare := web, keyring.Ref{Name: "web", User: "me", HostName: "web", Port: 22}
+	rebuilt.HostName = "192.0.2.11"
+	for left, ref := range []keyring.Ref{rebuilt, web} {
+		add(t, ring, ref, keyring.Current)
+		update(t, ring, ref, func(r *keyring.Record) {
+			r.AddName(keyring.Name{Typed: "web", User: "me", Port: 22, Supplied: true, Left: left})
+		})
+	}
+	if _, err := copied.Import(t.Context(), ring); err != nil {
+		t.Fatal(err)
+	}
+	if got := lookup(t, copied, bare); len(got.Keys) != 2 || len(got.Routes) != 1 || got.Routes[0].HostName != rebuilt.HostName {
+		t.Errorf("a copy has %v", got)
+	}
+	update(t, copied, rebuilt, func(r *keyring.Record) { _ = r.Forget() })
+	if got := lookup(t, copied, bare); len(got.Routes) != 0 {
+		t.Errorf("the name went back to %v", got.Routes)
+	}
+}
+
 func TestRoutes(t *testing.T) {
 	ring := open(t, t.TempDir())
 	add(t, ring, web, keyring.Current)

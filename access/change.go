@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,6 +36,7 @@ type change struct {
 	claim   keyring.Claim
 	claimed bool
 	record  *keyring.Record
+	read    string    // the essence of the record before the login
 	files   *keyFiles // holds the login that is kept throughout
 	hostKey ssh.PublicKey
 	login   sshure.Attempt        // what got that login in
@@ -61,7 +63,8 @@ func (c *change) warn(format string, args ...any) {
 // acts on a stale plan, even after the claim has expired.
 func (c *change) update(ctx context.Context, edit func(*keyring.Record)) error {
 	record, err := c.ring.Update(ctx, c.record.Ref(), func(r *keyring.Record) error {
-		fresh := r.Holds(c.claim) || r.Updated.Equal(c.record.Updated)
+		fresh := r.Holds(c.claim) || r.Updated.Equal(c.record.Updated) ||
+			!slices.Equal(r.Names, c.record.Names) && essence(r) == c.read
 		if err := r.Take(c.claim, lease); err != nil {
 			return busy(r.Claim)
 		}
@@ -78,6 +81,15 @@ func (c *change) update(ctx context.Context, edit func(*keyring.Record)) error {
 		c.record, c.claimed = record, record.Holds(c.claim)
 	}
 	return err
+}
+
+// essence returns what a plan rests on. Names are no part of it, and the work on
+// another host may take one away, as when two hosts have swapped theirs.
+func essence(r *keyring.Record) string {
+	rest := *r
+	rest.Names, rest.Updated = nil, time.Time{}
+	text, _ := json.Marshal(rest) //nolint:errchkjson // a record is stored as JSON
+	return string(text)
 }
 
 func busy(claim *keyring.Claim) error {

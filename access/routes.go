@@ -29,7 +29,7 @@ func follow(ctx context.Context, conn *sshure.Conn, aliases ...alias) []string {
 		return nil
 	}
 	err = preferTaken(ctx, conn, ring)
-	for _, a := range append([]alias{{typed: conn.Host().Name}}, aliases...) {
+	for _, a := range slices.Concat([]alias{{typed: conn.Host().Name}}, aliases) {
 		if err == nil {
 			err = release(ctx, conn, ring, a.typed)
 		}
@@ -69,8 +69,11 @@ func release(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, type
 		return err
 	}
 	config, ref := configOf(conn.Client()), conn.Target().Ref
+	login := keyring.PublicKeyOf(acceptedKey(conn.Info()).Key)
 	place := func(r *keyring.Record) int {
-		return slices.IndexFunc(r.Names, func(n keyring.Name) bool { return n.Typed == typed && n.Config == config && ledTo(n, r) })
+		// A record without host keys names no config either, and its key vouches for it.
+		vouched := r.Key(login) != nil && r.Key(login).HostKey == (keyring.PublicKey{})
+		return slices.IndexFunc(r.Names, func(n keyring.Name) bool { return n.Typed == typed && (n.Config == config || vouched) && ledTo(n, r) })
 	}
 	steers := func(r *keyring.Record) bool { return r.Names[place(r)].Left == 0 }
 	records = slices.DeleteFunc(records, func(r *keyring.Record) bool { return place(r) < 0 || unnamed(r.Ref()) == unnamed(ref) })

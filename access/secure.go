@@ -45,6 +45,7 @@ func (c *change) open(ctx context.Context) (err error) {
 	if c.record.Claim.Held() {
 		return busy(c.record.Claim)
 	}
+	c.read = essence(c.record)
 	conn, err := c.client.LoginHost(ctx, c.host)
 	if err != nil {
 		return err

@@ -152,6 +152,13 @@ func TestNameThatHasLeft(t *testing.T) {
 	if got := lookup(t, copied, bare); len(got.Keys) != 2 || len(got.Routes) != 1 || got.Routes[0].HostName != rebuilt.HostName {
 		t.Errorf("a copy has %v", got)
 	}
+	update(t, ring, web, func(r *keyring.Record) { r.Names[0].Left++ })
+	if _, err := copied.Import(t.Context(), ring); err != nil {
+		t.Fatal(err)
+	}
+	if r, err := copied.Get(t.Context(), web); err != nil || r.Names[0].Left != 2 {
+		t.Errorf("a renewed copy has %+v, %v", r, err)
+	}
 	update(t, copied, rebuilt, func(r *keyring.Record) { _ = r.Forget() })
 	if got := lookup(t, copied, bare); len(got.Routes) != 0 {
 		t.Errorf("the name went back to %v", got.Routes)

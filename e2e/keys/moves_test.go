@@ -2,9 +2,9 @@ package keys
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sshure/sshure/internal/testbin"
 	"github.com/sshure/sshure/sshuretest"
@@ -84,15 +84,18 @@ func TestRescueKeyAndConsentOutlastAMove(t *testing.T) {
 	s.says(s.ok("adopt", "--retire", "--yes", "web"), "rescue key too")
 }
 
-func TestExportKeepsANameThatHasLeft(t *testing.T) {
+func TestSwappedNamesAreRotatedTogether(t *testing.T) {
 	s := newSite(t, sshuretest.Config{})
-	s.ok("adopt", "--retire", "web")
-	s.move("web")
-	s.fails(1, "no guard", "guard", "web")
-	backup := filepath.Join(t.TempDir(), "backup")
-	s.ok("state export", backup)
-	s.move("web")
-	s.ok("run", "--state", backup, "web", "--", "true")
+	other := sshuretest.NewSSHD(t, sshuretest.Config{})
+	slow := sshuretest.NewRelay(t, other)
+	s.home.Add("db", slow)
+	s.ok("adopt", "--retire", "web", "db")
+	s.edit("web", fmt.Sprint("Port ", slow.Port))
+	s.edit("db", fmt.Sprint("Port ", s.host.Port))
+	slow.Delay(50 * time.Millisecond)
+	s.ok("rotate", "web", "db")
+	s.sshGetsIn("web")
+	s.sshGetsIn("db")
 }
 
 func TestMachinesBehindOneAddressKeepTheirName(t *testing.T) {

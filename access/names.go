@@ -67,7 +67,7 @@ func (p *plan) describeNames(ctx context.Context) error {
 		} else if strings.EqualFold(parsed.Host, other.HostName) || other.Via != "" {
 			continue
 		}
-		if slices.ContainsFunc(p.record.Names, func(n keyring.Name) bool { return n.Typed == spell(other) }) {
+		if p.record.Name(spell(other)) != nil {
 			continue
 		}
 		if name, err = describe(ctx, p.plain, p.record, spell(other), a.target); err != nil {

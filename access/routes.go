@@ -68,66 +68,79 @@ func release(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, type
 	if err != nil {
 		return err
 	}
-	config, ref := configOf(conn.Client()), conn.Target().Ref
-	login := keyring.PublicKeyOf(acceptedKey(conn.Info()).Key)
-	place := func(r *keyring.Record) int {
-		// A record without host keys names no config either, and its key vouches for it.
-		vouched := r.Key(login) != nil && r.Key(login).HostKey == (keyring.PublicKey{})
-		return slices.IndexFunc(r.Names, func(n keyring.Name) bool { return n.Typed == typed && (n.Config == config || vouched) && ledTo(n, r) })
-	}
-	steers := func(r *keyring.Record) bool { return r.Names[place(r)].Left == 0 }
-	records = slices.DeleteFunc(records, func(r *keyring.Record) bool { return place(r) < 0 || unnamed(r.Ref()) == unnamed(ref) })
-	if !slices.ContainsFunc(records, steers) {
-		return nil
-	}
-	plain, err := plainSSH(conn.Client()).Resolve(ctx, sshure.Host{Name: typed})
-	if err != nil {
-		return nil //nolint:nilerr // an inventory's label, which ssh would not take either
-	}
-	now, err := ring.Get(ctx, plain.Ref)
+	own, err := ring.Get(ctx, conn.Target().Ref)
 	if err != nil {
 		return err
 	}
-	own, err := ring.Get(ctx, ref)
-	if err != nil || unnamed(own.Ref()) != unnamed(now.Ref()) {
-		return err // flags have sent this one login elsewhere
-	}
-	records = slices.DeleteFunc(records, func(r *keyring.Record) bool {
-		// Another account keeps the name, unless it supplies an address that was given up.
-		sameServer := strings.EqualFold(r.HostName, own.HostName) && r.Port == own.Port
-		return unnamed(r.Ref()) == unnamed(own.Ref()) || r.User != own.User && (sameServer || !r.Names[place(r)].Supplied)
-	})
-	if !slices.ContainsFunc(records, steers) {
+	config, ref := configOf(conn.Client()), own.Ref()
+	login := keyring.PublicKeyOf(acceptedKey(conn.Info()).Key)
+	nameIn := func(r *keyring.Record) *keyring.Name {
+		// A record without host keys names no config either, and its key vouches for it.
+		vouched := r.Key(login) != nil && r.Key(login).HostKey == (keyring.PublicKey{})
+		if name := r.Name(typed); name != nil && (name.Config == config || vouched) && ledTo(*name, r) {
+			return name
+		}
 		return nil
 	}
-	if !slices.ContainsFunc(own.Names, func(n keyring.Name) bool { return n.Typed == typed && n.Left == 0 }) {
-		if typed != conn.Host().Name {
-			return nil
+	records = slices.DeleteFunc(records, func(r *keyring.Record) bool {
+		if nameIn(r) == nil || unnamed(r.Ref()) == unnamed(ref) {
+			return true
 		}
-		note, err := sighting(ctx, ring, own, conn)
-		if err == nil {
-			own, err = ring.Update(ctx, ref, func(r *keyring.Record) error { note(r); return nil })
-		}
-		if err != nil {
-			return err
-		}
+		// Another account keeps the name, unless it supplies an address that was given up.
+		return r.User != ref.User && (!nameIn(r).Supplied || strings.EqualFold(r.HostName, ref.HostName) && r.Port == ref.Port)
+	})
+	if !slices.ContainsFunc(records, func(r *keyring.Record) bool { return nameIn(r).Left == 0 }) {
+		return nil
+	}
+	if own, err = takeName(ctx, conn, ring, own, typed); own == nil {
+		return err
 	}
 	for _, former := range records {
-		left := former.Names[place(former)].Left
+		left := nameIn(former).Left
 		if left == 0 || left == 1 && len(own.Live()) > 0 {
 			left++
 		}
-		_, err := ring.Update(ctx, former.Ref(), func(r *keyring.Record) error {
-			if i := place(r); i >= 0 {
-				r.Names[i].Left = left
+		if _, err := ring.Update(ctx, former.Ref(), func(r *keyring.Record) error {
+			if name := nameIn(r); name != nil {
+				name.Left = left
 			}
 			return nil
-		})
-		if err != nil {
+		}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// takeName returns own, the record of conn's host, once it has the name typed, or nil
+// if only flags have sent the name there.
+func takeName(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, own *keyring.Record, typed string) (*keyring.Record, error) {
+	plain, err := plainSSH(conn.Client()).Resolve(ctx, sshure.Host{Name: typed})
+	if err != nil {
+		return nil, nil //nolint:nilerr // an inventory's label, which ssh would not take either
+	}
+	now, err := ring.Get(ctx, plain.Ref)
+	if err != nil {
+		return nil, err
+	}
+	// An inventory overrules an address that only the keyring supplies.
+	listed := conn.Host().Address != "" && now.Name(typed) != nil && now.Name(typed).Supplied && !strings.EqualFold(plain.Ref.HostName, now.HostName)
+	switch name := own.Name(typed); {
+	case unnamed(own.Ref()) != unnamed(now.Ref()) && !listed:
+		return nil, nil
+	case name != nil && name.Left == 0:
+		return own, nil
+	case typed != conn.Host().Name:
+		return nil, nil
+	}
+	note, err := sighting(ctx, ring, own, conn)
+	if err != nil {
+		return nil, err
+	}
+	return ring.Update(ctx, conn.Target().Ref, func(r *keyring.Record) error {
+		note(r)
+		return nil
+	})
 }
 
 // ledTo reports whether name led to r's port without a flag. Machines behind one

@@ -117,16 +117,11 @@ func (k *Keyring) Records(ctx context.Context) ([]*Record, error) {
 // resolves to now, or nil if none has. It reads every record.
 func (k *Keyring) Named(ctx context.Context, name string) (*Record, error) {
 	records, err := k.Records(ctx)
-	records = slices.DeleteFunc(records, func(r *Record) bool {
-		return !slices.ContainsFunc(r.Names, func(n Name) bool { return n.Typed == name })
-	})
+	records = slices.DeleteFunc(records, func(r *Record) bool { return r.Name(name) == nil })
 	if err != nil || len(records) == 0 {
 		return nil, err
 	}
-	left := func(r *Record) bool {
-		return slices.ContainsFunc(r.Names, func(n Name) bool { return n.Typed == name && n.Left > 0 })
-	}
-	if present := slices.DeleteFunc(slices.Clone(records), left); len(present) > 0 {
+	if present := slices.DeleteFunc(slices.Clone(records), func(r *Record) bool { return r.Name(name).Left > 0 }); len(present) > 0 {
 		records = present
 	}
 	if len(records) > 1 {

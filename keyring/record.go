@@ -134,11 +134,19 @@ func (r *Record) ref() Ref {
 
 // AddName records name, in place of what was known about the same spelling.
 func (r *Record) AddName(name Name) {
-	if i := slices.IndexFunc(r.Names, func(n Name) bool { return n.Typed == name.Typed }); i >= 0 {
-		r.Names[i] = name
+	if known := r.Name(name.Typed); known != nil {
+		*known = name
 		return
 	}
 	r.Names = append(r.Names, name)
+}
+
+// Name returns r's entry for a spelling, or nil.
+func (r *Record) Name(typed string) *Name {
+	if i := slices.IndexFunc(r.Names, func(n Name) bool { return n.Typed == typed }); i >= 0 {
+		return &r.Names[i]
+	}
+	return nil
 }
 
 // AddKey adds key, unless r has it already.

@@ -2,6 +2,7 @@ package keys
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -179,4 +180,41 @@ func TestSavedPortOutlastsAnEdit(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestFromAnInventoryToTheConfigAndBack(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.home.Append("Host db 127.0.0.1", "IdentityFile none")
+	db := sshuretest.NewSSHD(t, sshuretest.Config{})
+	// Each step gives db a new port, and closes the last.
+	relay := sshuretest.NewRelay(t, db)
+	move := func() int {
+		relay.Down()
+		relay = sshuretest.NewRelay(t, db)
+		s.home.Trust(relay.KnownHost())
+		return relay.Port
+	}
+	listed := func(jump string) string {
+		return s.home.WriteFile("hosts.yml", fmt.Sprintf("hosts:\n  db: {address: 127.0.0.1, port: %d, user: alice, identity_file: %s%s}\n", move(), db.Key.Path, jump))
+	}
+	works := func(verb string, args ...string) {
+		t.Helper()
+		s.ok(verb, append(args, "db")...)
+		s.ok("run", "db", "--", "true")
+		s.sshGetsIn("db")
+	}
+	works("adopt", "--retire", "--inventory", listed(", jump: web"))
+	s.move("web")
+	works("rotate")
+	works("rotate", "--inventory", listed(""))
+	works("revoke", "--key", db.Key.Path, "--inventory", listed(", jump: web"))
+
+	s.edit("db", "HostName 127.0.0.1", "User alice", fmt.Sprint("Port ", move()))
+	works("adopt")
+	config, err := os.ReadFile(s.home.Config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.home.WriteFile(".ssh/config", strings.Replace(string(config), "Host db\n", "Host gone\n", 1))
+	works("rotate", "--inventory", listed(""))
 }

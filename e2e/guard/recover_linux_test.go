@@ -24,7 +24,7 @@ var faults = []struct {
 	{"bad config, restarted", `echo Nonsense yes >>/etc/ssh/sshd_config; systemctl restart ssh || true`, nil, "sshd does not start"},
 	{"config that refuses us", `echo AllowUsers nobody >>/etc/ssh/sshd_config`, nil, "a new login fails"},
 	{"config that refuses us, reloaded", `echo AllowUsers nobody >>/etc/ssh/sshd_config; systemctl reload ssh`, nil, "a new login fails"},
-	{"unbindable address", `echo ListenAddress 192.0.2.1 >>/etc/ssh/sshd_config; systemctl reload ssh`, nil, "sshd does not start"},
+	{"unbindable address", `echo ListenAddress 192.0.2.1 >>/etc/ssh/sshd_config; systemctl reload ssh || true`, nil, "sshd does not start"},
 	{"emptied keys", `: >~/.ssh/authorized_keys`, nil, "a new login fails"},
 	{"firewall", dropEverything, nil, timedOut},
 	{"failed port change", movePortBadly, []string{"--new-port", "2222"}, timedOut},

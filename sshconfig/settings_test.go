@@ -235,7 +235,7 @@ func TestParseTarget(t *testing.T) {
 		"web": {Host: "web"}, "a@b@web:22": {User: "a@b", Host: "web", Port: 22},
 		"::1": {Host: "::1"}, "u@[::1]:2": {User: "u", Host: "::1", Port: 2}, "[fe80::1%eth0]": {Host: "fe80::1%eth0"},
 		"ssh://a%40b;x=y@web.:2/": {User: "a@b", Host: "web", Port: 2}, "ssh://[::1]:2": {Host: "::1", Port: 2},
-		"": {}, "@web": {}, "u@": {}, "web:0": {}, "web:x y": {}, "-web": {}, "-u@web": {}, "a b": {}, "ssh://web/path": {}, "ssh://%3B@web": {}, "a:b:c": {},
+		"": {}, "@web": {}, "u@": {}, "web:0": {}, "web:x y": {}, "-web": {}, "-u@web": {}, "a b": {}, "ssh://web/path": {}, "ssh://%3B@web": {}, "a:b:c": {}, "[[web]]": {}, "ssh://[web].": {},
 	} {
 		got, err := sshconfig.ParseTarget(text)
 		if got != want || (err != nil) != (want == sshconfig.Target{}) {

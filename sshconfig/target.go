@@ -88,6 +88,9 @@ func splitTarget(s string) (t Target, err error) {
 }
 
 func (t Target) check() error {
+	if strings.HasPrefix(t.Host, "[") && strings.HasSuffix(t.Host, "]") {
+		return fmt.Errorf("%q is not a valid host name", t.Host)
+	}
 	if err := checkHost(t.Host); err != nil {
 		return err
 	}

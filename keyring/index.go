@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,7 +88,18 @@ func (k *Keyring) behind(ctx context.Context, handle, except string) ([]*Record,
 }
 
 // index makes handle lead to id, as the latest or else as the earliest.
+// Clones all want the entry of their host key. Each conflict is another record put
+// there, so after a few id would have been pushed out anyway.
 func (k *Keyring) index(ctx context.Context, handle, id string, latest bool) error {
+	for range 1 + maxEarlier {
+		if err := k.tryIndex(ctx, handle, id, latest); !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *Keyring) tryIndex(ctx context.Context, handle, id string, latest bool) error {
 	ids, revision, err := k.follow(ctx, handle)
 	if i := slices.Index(ids, id); err != nil || i == 0 || i > 0 && !latest {
 		return err

@@ -136,6 +136,19 @@ func TestRecordsThatTakeANameAtOnceAreAllFound(t *testing.T) {
 	}
 }
 
+func TestClonesOfferANewCloneFewKeys(t *testing.T) {
+	ring, hostKey := open(t, t.TempDir()), keyring.PublicKeyOf(newKey(t).PublicKey())
+	for port, want := range []int{2, 4, 3, 3} {
+		clone := keyring.Ref{Name: fmt.Sprint("clone", port), User: web.User, HostName: web.HostName, Port: 1000 + port}
+		add(t, ring, clone, keyring.Archived)
+		add(t, ring, clone, keyring.Current)
+		update(t, ring, clone, func(r *keyring.Record) { r.Keys[0].HostKey, r.Keys[1].HostKey = hostKey, hostKey })
+		if keys, err := ring.KeysAt(t.Context(), web.User, hostKey); err != nil || len(keys) != want {
+			t.Errorf("with %d clones: %d keys, want %d: %v", port+1, len(keys), want, err)
+		}
+	}
+}
+
 func TestNameThatHasLeft(t *testing.T) {
 	ring, copied := open(t, t.TempDir()), open(t, t.TempDir())
 	rebuilt, bare := web, keyring.Ref{Name: "web", User: "me", HostName: "web", Port: 22}

@@ -44,11 +44,14 @@ func (k *Keyring) Lookup(ctx context.Context, ref Ref) (Access, error) {
 }
 
 // KeysAt returns user's keys for the machine that has hostKey, whatever its name
-// and address have become.
+// and address have become. Where clones may share it, archived keys are left out:
+// they would stand between each new clone and its password.
 func (k *Keyring) KeysAt(ctx context.Context, user string, hostKey PublicKey) ([]Candidate, error) {
 	records, err := k.behind(ctx, machineHandle(hostKey, user), "")
 	for _, r := range records {
-		r.Keys = slices.DeleteFunc(r.Keys, func(key Key) bool { return cmp.Or(key.HostKey, hostKey) != hostKey })
+		r.Keys = slices.DeleteFunc(r.Keys, func(key Key) bool {
+			return cmp.Or(key.HostKey, hostKey) != hostKey || key.State == Archived && len(records) > maxEarlier
+		})
 	}
 	return candidates(records), err
 }

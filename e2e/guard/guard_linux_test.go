@@ -65,7 +65,7 @@ func TestPlainSSHFollowsAHostThatMovesWithoutAGuard(t *testing.T) {
 	guard(t, m, "ok", "box", "-p", "2200", "--accept-new")
 	reaches("2222")
 	m.Run(move, "2200")
-	m.Home.Prepend("Include "+m.Home.State+"/ssh_config", "Host box", "Port 2200", "Host *")
+	m.Prepend("Include "+m.State+"/ssh_config", "Host box", "Port 2200", "Host *")
 	guard(t, m, "ok", "box")
 	reaches("2200")
 }

@@ -15,6 +15,16 @@ import (
 // child is set for a test that has run itself again in another process.
 const child = "SSHURETEST_CHILD"
 
+// listens can hold for a moment after a listener of this process has closed: a
+// parallel test's child has a copy of it between fork and exec.
+func listens(network, addr string) bool {
+	conn, err := net.Dial(network, addr)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}
+
 func TestNothingOutlivesAKilledTestBinary(t *testing.T) {
 	t.Parallel()
 	if os.Getenv(child) != "" {
@@ -30,13 +40,6 @@ func TestNothingOutlivesAKilledTestBinary(t *testing.T) {
 	var addr, socket string
 	if _, err := fmt.Fscanln(bufio.NewReader(stdout), &addr, &socket); err != nil {
 		t.Fatal(err)
-	}
-	listens := func(network, addr string) bool {
-		conn, err := net.Dial(network, addr)
-		if err == nil {
-			conn.Close()
-		}
-		return err == nil
 	}
 	if !listens("tcp", addr) || !listens("unix", socket) {
 		t.Fatalf("%s or %s is not there", addr, socket)

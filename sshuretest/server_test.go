@@ -2,7 +2,6 @@ package sshuretest_test
 
 import (
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -105,8 +104,6 @@ func TestServerForwardsBothWays(t *testing.T) {
 		if err := listener.Close(); err != nil {
 			t.Error(err)
 		}
-		if _, err := net.Dial(network, listener.Addr().String()); err == nil {
-			t.Errorf("the %s listener outlives its forward", network)
-		}
+		sshuretest.Eventually(t, "the "+network+" listener to close", func() bool { return !listens(network, listener.Addr().String()) })
 	}
 }

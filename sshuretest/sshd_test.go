@@ -1,7 +1,6 @@
 package sshuretest_test
 
 import (
-	"net"
 	"os"
 	"strings"
 	"testing"
@@ -27,10 +26,7 @@ func TestEveryDaemonTakesItsKeyAndRestarts(t *testing.T) {
 			host, home := sshuretest.NewSSHD(t, sshuretest.Config{Daemon: daemon}), sshuretest.NewHome(t)
 			home.Add("web", host)
 			host.Stop()
-			if conn, err := net.Dial("tcp", host.Addr()); err == nil {
-				conn.Close()
-				t.Error("a stopped host took a connection")
-			}
+			sshuretest.Eventually(t, "the stopped host to refuse", func() bool { return !listens("tcp", host.Addr()) })
 			host.Start()
 			got := home.SSH("-v", "web", "id -un")
 			wantOutput(t, got, host.User+"\n")

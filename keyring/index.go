@@ -88,30 +88,33 @@ func (k *Keyring) behind(ctx context.Context, handle, except string) ([]*Record,
 }
 
 // index makes handle lead to id, as the latest or else as the earliest.
-// Clones all want the entry of their host key. Each conflict is another record put
-// there, so after a few id would have been pushed out anyway.
+// Clones all want the entry of their host key, so it stops trying once enough
+// others have come first to have pushed id out again.
 func (k *Keyring) index(ctx context.Context, handle, id string, latest bool) error {
-	for range 1 + maxEarlier {
-		if err := k.tryIndex(ctx, handle, id, latest); !errors.Is(err, ErrConflict) {
+	firsts := map[string]bool{}
+	for ctx.Err() == nil {
+		ids, revision, err := k.follow(ctx, handle)
+		if i := slices.Index(ids, id); err != nil || i == 0 || !latest && (i > 0 || len(ids) > maxEarlier) {
+			return err
+		}
+		if len(ids) > 0 {
+			firsts[ids[0]] = true
+		}
+		if len(firsts) > 1+maxEarlier {
+			return nil
+		}
+		if latest {
+			ids = slices.Insert(slices.DeleteFunc(ids, func(other string) bool { return other == id }), 0, id)
+		} else {
+			ids = append(ids, id)
+		}
+		data, err := json.Marshal(pointer{ids[0], ids[1:min(len(ids), 1+maxEarlier)]})
+		if err == nil {
+			err = k.store.Save(ctx, indexDir+"/"+handle, Entry{Data: data, Revision: revision})
+		}
+		if !errors.Is(err, ErrConflict) {
 			return err
 		}
 	}
-	return nil
-}
-
-func (k *Keyring) tryIndex(ctx context.Context, handle, id string, latest bool) error {
-	ids, revision, err := k.follow(ctx, handle)
-	if i := slices.Index(ids, id); err != nil || i == 0 || i > 0 && !latest {
-		return err
-	}
-	if latest {
-		ids = slices.Insert(slices.DeleteFunc(ids, func(other string) bool { return other == id }), 0, id)
-	} else {
-		ids = append(ids, id)
-	}
-	data, err := json.Marshal(pointer{ids[0], ids[1:min(len(ids), 1+maxEarlier)]})
-	if err != nil {
-		return err
-	}
-	return k.store.Save(ctx, indexDir+"/"+handle, Entry{Data: data, Revision: revision})
+	return context.Cause(ctx)
 }

@@ -8,11 +8,9 @@ import (
 	"time"
 )
 
-// A reading of all records serves for this many times as long as it took.
-const (
-	readingShare  = 20
-	oldestReading = 30 * time.Second
-)
+// lifetime returns how long a reading of all records serves: 20 times as long as it
+// took, up to 30 seconds, but so that even a slow store spends only a fifth of its time on them.
+func lifetime(took time.Duration) time.Duration { return max(4*took, min(20*took, 30*time.Second)) }
 
 // A reading is all records as they were a moment ago.
 type reading struct {
@@ -43,8 +41,7 @@ func (r *reading) takeWrites() map[string]bool {
 // Recent is [Keyring.Records] for work that asks once for each host, and would
 // otherwise grow with the square of the fleet. It shows all of k's own updates,
 // but those of other controllers only after a delay that is in proportion to the
-// keyring's size, and 30 seconds at most. The records are shared: do not change them, or
-// rely on their order.
+// keyring's size. The records are shared: do not change them, or rely on their order.
 func (k *Keyring) Recent(ctx context.Context) ([]*Record, error) {
 	r := &k.reading
 	r.turn.Lock()
@@ -59,7 +56,7 @@ func (k *Keyring) Recent(ctx context.Context) ([]*Record, error) {
 		for _, record := range all {
 			r.records[record.ref().id()] = record
 		}
-		r.until = start.Add(min(readingShare*time.Since(start), oldestReading))
+		r.until = time.Now().Add(lifetime(time.Since(start)))
 	}
 	for id := range written {
 		record, err := k.load(ctx, id)

@@ -1,7 +1,9 @@
 package keyring
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -24,8 +26,9 @@ func TestRecentShowsOwnUpdatesAtOnceAndOthersInTime(t *testing.T) {
 		}
 	}
 	add(theirs, "a")
+	start := time.Now()
 	expect(1)
-	if left := time.Until(ours.reading.until); left > oldestReading {
+	if left := time.Until(ours.reading.until); left > lifetime(time.Since(start)) {
 		t.Errorf("the reading lasts %v", left)
 	}
 	ours.reading.until = time.Now().Add(time.Hour)
@@ -34,4 +37,32 @@ func TestRecentShowsOwnUpdatesAtOnceAndOthersInTime(t *testing.T) {
 	expect(2)
 	ours.reading.until = time.Time{}
 	expect(3)
+}
+
+type slowStore struct {
+	Store
+
+	listings int
+}
+
+func (s *slowStore) List(ctx context.Context, dir string) ([]string, error) {
+	s.listings++
+	time.Sleep(time.Minute)
+	return s.Store.List(ctx, dir)
+}
+
+func TestRecentReadsASlowStoreOnceForManyHosts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &slowStore{Store: folder(t.TempDir())}
+		ring := New(store)
+		for range 100 {
+			if _, err := ring.Recent(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(time.Second)
+		}
+		if store.listings != 1 {
+			t.Errorf("it was read %d times", store.listings)
+		}
+	})
 }

@@ -64,7 +64,7 @@ func (c *change) warn(format string, args ...any) {
 func (c *change) update(ctx context.Context, edit func(*keyring.Record)) error {
 	record, err := c.ring.Update(ctx, c.record.Ref(), func(r *keyring.Record) error {
 		fresh := r.Holds(c.claim) || r.Updated.Equal(c.record.Updated) ||
-			!slices.Equal(r.Names, c.record.Names) && essence(r) == c.read
+			!c.claimed && !slices.Equal(r.Names, c.record.Names) && essence(r) == c.read
 		if err := r.Take(c.claim, lease); err != nil {
 			return busy(r.Claim)
 		}

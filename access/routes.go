@@ -3,6 +3,7 @@ package access
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -23,21 +24,22 @@ func prefer(r *keyring.Record, route keyring.Route) {
 
 // follow brings plain ssh, which tries no second route, to where conn has found the
 // host, under conn's name for it and under aliases. It returns warnings.
-func follow(ctx context.Context, conn *sshure.Conn, aliases ...alias) []string {
+func follow(ctx context.Context, conn *sshure.Conn, aliases ...alias) (warnings []string) {
 	ring, err := conn.Client().State()
 	if err != nil {
 		return nil
 	}
+	warn := func(text string) { warnings = append(warnings, text) }
 	err = preferTaken(ctx, conn, ring)
 	for _, a := range slices.Concat([]alias{{typed: conn.Host().Name}}, aliases) {
 		if err == nil {
-			err = release(ctx, conn, ring, a.typed)
+			err = release(ctx, conn, ring, a.typed, warn)
 		}
 	}
 	if err != nil {
-		return []string{"plain ssh may take a route that is out of date: " + err.Error()}
+		warn("plain ssh may take a route that is out of date: " + err.Error())
 	}
-	return nil
+	return warnings
 }
 
 // preferTaken prefers the route that conn took if a saved one failed before it, as
@@ -63,7 +65,7 @@ func preferTaken(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring) 
 
 // release keeps records from steering a name that leads to conn's host now, after
 // an edit of ssh_config or of an inventory.
-func release(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, typed string) error {
+func release(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, typed string, warn func(string)) error {
 	records, err := ring.Recent(ctx)
 	if err != nil {
 		return err
@@ -97,6 +99,9 @@ func release(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, type
 	}
 	for _, former := range records {
 		left := nameIn(former).Left
+		if left == 0 && nameIn(former).Supplied && former.Key(login) == nil {
+			warn(fmt.Sprintf("without an inventory, %s now means this host, and no longer %s", typed, former))
+		}
 		if left == 0 || left == 1 && len(own.Live()) > 0 {
 			left++
 		}
@@ -123,8 +128,10 @@ func takeName(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, own
 	if err != nil {
 		return nil, err
 	}
-	// An inventory overrules an address that only the keyring supplies.
-	listed := conn.Host().Address != "" && now.Name(typed) != nil && now.Name(typed).Supplied && !strings.EqualFold(plain.Ref.HostName, now.HostName)
+	// An inventory overrules an address that only the keyring supplies, if the machine is
+	// the same. Another inventory may well have another host of that name.
+	listed := conn.Host().Address != "" && now.Key(keyring.PublicKeyOf(acceptedKey(conn.Info()).Key)) != nil &&
+		now.Name(typed) != nil && now.Name(typed).Supplied && !strings.EqualFold(plain.Ref.HostName, now.HostName)
 	switch name := own.Name(typed); {
 	case unnamed(own.Ref()) != unnamed(now.Ref()) && !listed:
 		return nil, nil

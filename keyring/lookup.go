@@ -44,16 +44,21 @@ func (k *Keyring) Lookup(ctx context.Context, ref Ref) (Access, error) {
 }
 
 // KeysAt returns user's keys for the machine that has hostKey, whatever its name
-// and address have become. Where clones may share it, archived keys are left out:
+// and address have become. Clones share a host key but, unlike the records of a machine
+// that has moved, no managed key. The archived keys of several clones are left out:
 // they would stand between each new clone and its password.
 func (k *Keyring) KeysAt(ctx context.Context, user string, hostKey PublicKey) ([]Candidate, error) {
 	records, err := k.behind(ctx, machineHandle(hostKey, user), "")
+	held := 0
 	for _, r := range records {
-		r.Keys = slices.DeleteFunc(r.Keys, func(key Key) bool {
-			return cmp.Or(key.HostKey, hostKey) != hostKey || key.State == Archived && len(records) > maxEarlier
-		})
+		r.Keys = slices.DeleteFunc(r.Keys, func(key Key) bool { return cmp.Or(key.HostKey, hostKey) != hostKey })
+		held += len(r.Keys)
 	}
-	return candidates(records), err
+	keys := candidates(records)
+	if clones := len(records) > maxEarlier && len(keys) == held; clones {
+		keys = slices.DeleteFunc(keys, func(key Candidate) bool { return key.Archived })
+	}
+	return keys, err
 }
 
 // candidates returns each key of records once, the archived ones last.

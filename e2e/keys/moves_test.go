@@ -53,11 +53,16 @@ func TestBackupFromBeforeAMoveStillOpens(t *testing.T) {
 	s.ok("adopt", "--retire", "web")
 	backup := s.host.ReadFile(keyFile)
 	s.ok("rotate", "web")
-	s.move("web")
-	s.ok("adopt", "web")
+	for range 2 {
+		s.move("web")
+		s.ok("adopt", "web")
+	}
 	s.host.WriteFile(keyFile, backup, 0o600)
 	s.says(s.ok("run", "--json", "web", "--", "true"), "archived")
 	s.sshGetsIn("web")
+	s.home.Add("restored", s.host)
+	s.move("restored")
+	s.says(s.ok("run", "--json", "restored", "--", "true"), "archived")
 }
 
 func TestRotationAfterMovingBackRemovesTheOldKey(t *testing.T) {
@@ -217,4 +222,33 @@ func TestFromAnInventoryToTheConfigAndBack(t *testing.T) {
 	}
 	s.home.WriteFile(".ssh/config", strings.Replace(string(config), "Host db\n", "Host gone\n", 1))
 	works("rotate", "--inventory", listed(""))
+}
+
+func TestTwoInventoriesWithOneName(t *testing.T) {
+	s := newSite(t, sshuretest.Config{})
+	s.home.Append("Host db 127.0.0.1", "IdentityFile none")
+	inventory := func(name string) string {
+		host := sshuretest.NewSSHD(t, sshuretest.Config{Setup: "echo " + name + " >/etc/which"})
+		s.home.Trust(host.KnownHost())
+		return s.home.WriteFile(name+".yml", fmt.Sprintf("hosts:\n  db: {address: 127.0.0.1, port: %d, user: alice, identity_file: %s}\n", host.Port, host.Key.Path))
+	}
+	live, staging := inventory("live"), inventory("staging")
+	leadsTo := func(name string) {
+		t.Helper()
+		s.says(s.ok("run", "db", "--", "cat /etc/which"), name)
+		s.says(s.home.SSH("db", "cat /etc/which").Stdout, name)
+	}
+	revoke := func(inventory string) {
+		s.ok("revoke", "--inventory", inventory, "db", "--key", newKey(t).Fingerprint())
+	}
+
+	s.ok("adopt", "--retire", "--inventory", live, "db")
+	revoke(staging)
+	leadsTo("live")
+	s.says(s.ok("adopt", "--json", "--retire", "--inventory", staging, "db"), "db now means this host")
+	leadsTo("staging")
+	revoke(live)
+	leadsTo("staging")
+	s.says(s.ok("rotate", "--json", "--inventory", live, "db"), "db now means this host")
+	leadsTo("live")
 }

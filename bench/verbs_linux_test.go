@@ -17,6 +17,7 @@ import (
 	"github.com/sshure/sshure"
 	"github.com/sshure/sshure/access"
 	"github.com/sshure/sshure/doctor"
+	"github.com/sshure/sshure/internal/testbin"
 	"github.com/sshure/sshure/internal/testnet"
 	"github.com/sshure/sshure/sshconfig"
 	"github.com/sshure/sshure/sshuretest"
@@ -199,10 +200,13 @@ func (r *rig) timeVerb(v verb, hosts int) {
 		}
 		return figures
 	}
-	cli, second := measure(childrenCPU, func() {
-		if out := r.sshure(v.name, v.args...); !strings.Contains(out, v.prints) {
+	var used time.Duration // not childrenCPU, which jumps when an earlier host is reaped
+	cli, second := measure(func() time.Duration { return used }, func() {
+		cmd := testbin.Command(r.b, r.home, v.name, v.args...)
+		if out := r.output(cmd); !strings.Contains(out, v.prints) {
 			r.b.Fatalf("%s: want %q in %.200q", v.name, v.prints, out)
 		}
+		used = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	}), ""
 	if v.library != nil && *library {
 		second = "library " + measure(func() time.Duration { return cpuOf(syscall.RUSAGE_SELF) + childrenCPU() }, func() {

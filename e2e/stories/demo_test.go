@@ -21,14 +21,14 @@ func TestDemoLeavesItsUsersFilesAlone(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	machine.WriteFile("/opt/sshure", string(binary), 0o755)
+	machine.WriteFile("/opt/demo", string(binary), 0o755)
 	machine.Run(`echo Nonsense >/home/alice/.ssh/config
 		echo 'AuthorizedKeysFile /home/alice/.ssh/authorized_keys' >/etc/ssh/sshd_config.d/keys.conf
 		mkdir -m 777 /var/scratch`)
 	const list = `find /home /root /etc/ssh /var/scratch/ -mindepth 1 -printf '%p %s %C@\n' | sort`
 	before := machine.Run(list)
 
-	got := home.SSH("machine", "TMPDIR=/var/scratch /opt/sshure demo")
+	got := home.SSH("machine", "TMPDIR=/var/scratch /opt/demo demo")
 	for _, want := range []string{"✗ nixos", "still in", "No node saw another's password", "✗ node3", "All three stories went as told"} {
 		if got.Code != 0 || !strings.Contains(got.Stdout, want) {
 			t.Fatalf("want %q: %v", want, got)

@@ -90,6 +90,9 @@ func sighting(ctx context.Context, ring *keyring.Keyring, own *keyring.Record, c
 		return nil, err
 	}
 	name, err := describe(ctx, plainSSH(conn.Client()), own, conn.Host().Name, target)
+	if err == nil {
+		name, err = yield(ctx, conn, ring, own, name)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -75,6 +75,12 @@ func (p *plan) describeNames(ctx context.Context) error {
 		}
 		p.names = append(p.names, name)
 	}
+	p.firstNames = slices.Clone(p.names)
+	for i, name := range p.names {
+		if p.firstNames[i], err = yield(ctx, p.files.conn, p.ring, p.record, name); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -23,6 +23,7 @@ import (
 type plan struct {
 	*change
 	names      []keyring.Name
+	firstNames []keyring.Name     // the same until the key is proven, when none is taken from another machine
 	bootstrap  *keyring.Bootstrap // as the record is to have it
 	generators []func() (keyring.Key, error)
 	target     *keyFile
@@ -158,7 +159,7 @@ func (p *plan) chooseTarget() error {
 // note returns the edit of step 1.
 func (p *plan) note(key keyring.Key) func(*keyring.Record) {
 	return func(r *keyring.Record) {
-		for _, name := range p.names {
+		for _, name := range p.firstNames {
 			r.AddName(name)
 		}
 		r.AddKey(key)

@@ -99,7 +99,7 @@ func release(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, type
 	}
 	for _, former := range records {
 		left := nameIn(former).Left
-		if left == 0 && nameIn(former).Supplied && former.Key(login) == nil {
+		if left == 0 && nameIn(former).Supplied && !describes(former, conn) {
 			warn(fmt.Sprintf("without an inventory, %s now means this host, and no longer %s", typed, former))
 		}
 		if left == 0 || left == 1 && len(own.Live()) > 0 {
@@ -120,18 +120,12 @@ func release(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, type
 // takeName returns own, the record of conn's host, once it has the name typed, or nil
 // if only flags have sent the name there.
 func takeName(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, own *keyring.Record, typed string) (*keyring.Record, error) {
-	plain, err := plainSSH(conn.Client()).Resolve(ctx, sshure.Host{Name: typed})
-	if err != nil {
-		return nil, nil //nolint:nilerr // an inventory's label, which ssh would not take either
-	}
-	now, err := ring.Get(ctx, plain.Ref)
-	if err != nil {
+	now, supplied, err := holder(ctx, conn.Client(), ring, typed)
+	if now == nil {
 		return nil, err
 	}
-	// An inventory overrules an address that only the keyring supplies, if the machine is
-	// the same. Another inventory may well have another host of that name.
-	listed := conn.Host().Address != "" && now.Key(keyring.PublicKeyOf(acceptedKey(conn.Info()).Key)) != nil &&
-		now.Name(typed) != nil && now.Name(typed).Supplied && !strings.EqualFold(plain.Ref.HostName, now.HostName)
+	// An inventory overrules an address that only the keyring supplies, if the machine is the same.
+	listed := conn.Host().Address != "" && supplied && describes(now, conn)
 	switch name := own.Name(typed); {
 	case unnamed(own.Ref()) != unnamed(now.Ref()) && !listed:
 		return nil, nil
@@ -148,6 +142,41 @@ func takeName(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, own
 		note(r)
 		return nil
 	})
+}
+
+// holder returns the record that typed leads to without flags or an inventory, or nil
+// if ssh would not take that name. If supplied, the record alone knows its address.
+func holder(ctx context.Context, client *sshure.Client, ring *keyring.Keyring, typed string) (r *keyring.Record, supplied bool, err error) {
+	plain, err := plainSSH(client).Resolve(ctx, sshure.Host{Name: typed})
+	if err != nil {
+		return nil, false, nil //nolint:nilerr // an inventory's label
+	}
+	if r, err = ring.Get(ctx, plain.Ref); err != nil {
+		return nil, false, err
+	}
+	name := r.Name(typed)
+	return r, name != nil && name.Supplied && !strings.EqualFold(plain.Ref.HostName, r.HostName), nil
+}
+
+// yield returns name as own, the record of conn's host, may have it short of an
+// adoption. Two inventories can give one name to two machines, and the first keeps it.
+func yield(ctx context.Context, conn *sshure.Conn, ring *keyring.Keyring, own *keyring.Record, name keyring.Name) (keyring.Name, error) {
+	if !name.Supplied {
+		return name, nil
+	}
+	first, supplied, err := holder(ctx, conn.Client(), ring, name.Typed)
+	if supplied && unnamed(first.Ref()) != unnamed(own.Ref()) && !describes(first, conn) {
+		name.Left = 1
+	}
+	return name, err
+}
+
+// describes reports whether r is a record of conn's machine: its key got in there,
+// and not into a copy with another host key.
+func describes(r *keyring.Record, conn *sshure.Conn) bool {
+	info := conn.Info()
+	key, here := r.Key(keyring.PublicKeyOf(acceptedKey(info).Key)), machineOf(info.HostKey)
+	return key != nil && cmp.Or(key.HostKey, here) == here
 }
 
 // ledTo reports whether name led to r's port without a flag. Machines behind one

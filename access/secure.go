@@ -138,6 +138,9 @@ func (c *change) tryKey(ctx context.Context, p *plan) error {
 			setState(r, old, keyring.Retiring)
 		}
 		r.Key(c.key.Public).State = keyring.Current
+		for _, name := range p.names {
+			r.AddName(name)
+		}
 		for _, entry := range c.Rescue {
 			if rescue := keyring.PublicKeyOf(entry.Key); !slices.Contains(r.Rescue, rescue) {
 				r.Rescue = append(r.Rescue, rescue)

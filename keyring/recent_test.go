@@ -51,6 +51,16 @@ func (s *slowStore) List(ctx context.Context, dir string) ([]string, error) {
 	return s.Store.List(ctx, dir)
 }
 
+func TestLifetimeOfAReading(t *testing.T) {
+	for took, want := range map[time.Duration]time.Duration{
+		time.Millisecond: 20 * time.Millisecond, 5 * time.Second: 30 * time.Second, time.Minute: 4 * time.Minute,
+	} {
+		if got := lifetime(took); got != want {
+			t.Errorf("a reading of %v serves for %v, want %v", took, got, want)
+		}
+	}
+}
+
 func TestRecentReadsASlowStoreOnceForManyHosts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &slowStore{Store: folder(t.TempDir())}

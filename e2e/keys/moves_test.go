@@ -227,12 +227,14 @@ func TestFromAnInventoryToTheConfigAndBack(t *testing.T) {
 func TestTwoInventoriesWithOneName(t *testing.T) {
 	s := newSite(t, sshuretest.Config{})
 	s.home.Append("Host db 127.0.0.1", "IdentityFile none")
-	inventory := func(name string) string {
+	inventory := func(name string) (string, *sshuretest.SSHD) {
 		host := sshuretest.NewSSHD(t, sshuretest.Config{Setup: "echo " + name + " >/etc/which"})
 		s.home.Trust(host.KnownHost())
-		return s.home.WriteFile(name+".yml", fmt.Sprintf("hosts:\n  db: {address: 127.0.0.1, port: %d, user: alice, identity_file: %s}\n", host.Port, host.Key.Path))
+		return s.home.WriteFile(name+".yml", fmt.Sprintf("hosts:\n  db: {address: 127.0.0.1, port: %d, user: alice, identity_file: %s}\n", host.Port, host.Key.Path)), host
 	}
-	live, staging := inventory("live"), inventory("staging")
+	live, liveHost := inventory("live")
+	staging, stagingHost := inventory("staging")
+	clone, cloneHost := inventory("clone")
 	leadsTo := func(name string) {
 		t.Helper()
 		s.says(s.ok("run", "db", "--", "cat /etc/which"), name)
@@ -245,6 +247,15 @@ func TestTwoInventoriesWithOneName(t *testing.T) {
 	s.ok("adopt", "--retire", "--inventory", live, "db")
 	revoke(staging)
 	leadsTo("live")
+	s.ok("guard", "--inventory", staging, "db", "--", "true")
+	leadsTo("live")
+	cloneHost.WriteFile(keyFile, liveHost.ReadFile(keyFile), 0o600)
+	revoke(clone)
+	leadsTo("live")
+	stagingHost.Run("chown -R root /home/alice/.ssh; chmod -R go+rX /home/alice/.ssh")
+	s.fails(1, "read-only", "adopt", "--inventory", staging, "db")
+	leadsTo("live")
+	stagingHost.Run("chown -R alice /home/alice/.ssh")
 	s.says(s.ok("adopt", "--json", "--retire", "--inventory", staging, "db"), "db now means this host")
 	leadsTo("staging")
 	revoke(live)
